@@ -1,0 +1,102 @@
+package solosock
+
+import (
+	"errors"
+	"io/fs"
+)
+
+// A Status is what [Inspect] found. Each state's zero value is unknown.
+type Status struct {
+	Socket SocketState
+	Lock   LockState
+	// Owner is the holder of the lock or, if that is not held, the last one if it
+	// never released it. It is nil if there is none or it cannot be named.
+	Owner *Owner
+}
+
+// A SocketState says what is at a socket path.
+type SocketState int
+
+// The socket states.
+const (
+	SocketUnknown   SocketState = iota
+	SocketAbsent                // nothing
+	SocketStale                 // a socket file that nobody has bound
+	SocketLive                  // a socket that some process has bound
+	SocketNotSocket             // another kind of file, or a symlink
+)
+
+func (s SocketState) String() string {
+	return stateName(int(s), "absent", "stale", "live", "not-socket")
+}
+
+// A LockState says whether anybody holds a path's lock.
+type LockState int
+
+// The lock states.
+const (
+	LockUnknown LockState = iota
+	LockFree
+	LockHeld
+)
+
+func (s LockState) String() string { return stateName(int(s), "free", "held") }
+
+func stateName(state int, known ...string) string {
+	if state < 1 || state > len(known) {
+		return "unknown"
+	}
+	return known[state-1]
+}
+
+// Inspect reports what is at sockPath and who holds its lock. It creates nothing
+// and never takes the lock, so it cannot make a starter fail. What it cannot
+// establish stays unknown; the only error is a path that is invalid. The answer may
+// be out of date by the time it returns: to act on a path, take its lock.
+//
+// On Linux it also finds a holder that wrote no record, such as flock(1). Inside a
+// container the kernel hides other containers' locks, so there a lock file that
+// shows no holder is [LockUnknown], not [LockFree].
+func Inspect(sockPath string) (Status, error) {
+	p, err := newPath(realSystem(), sockPath)
+	if err != nil {
+		return Status{}, err
+	}
+	var st Status
+	st.Socket, _ = p.probe()
+	st.Lock, st.Owner = p.inspectLock()
+	return st, nil
+}
+
+func (p *path) inspectLock() (LockState, *Owner) {
+	info, err := p.sys.lstat(p.lockName())
+	if errors.Is(err, fs.ErrNotExist) {
+		return LockFree, nil
+	}
+	if err != nil || info.kind != kindRegular {
+		return LockUnknown, nil
+	}
+	state, pid := findHolder(p.lockName(), info.id)
+	rec, recorded := p.peekRecord()
+	if pid > 0 && (!recorded || rec.pid != pid || !rec.local()) {
+		// The kernel knows better than a record that an earlier owner left.
+		return state, asHolder(&Owner{PID: pid, Host: escape(hostname()), Liveness: liveness(pid)})
+	}
+	switch {
+	case !recorded:
+		return state, nil
+	case state == LockHeld:
+		return state, asHolder(rec.owner())
+	}
+	return state, rec.owner()
+}
+
+// peekRecord reads the record without creating or locking its file.
+func (p *path) peekRecord() (record, bool) {
+	f, err := openRead(p.lockName())
+	if err != nil {
+		return record{}, false
+	}
+	defer f.close() //nolint:errcheck // it was only read
+	return readRecord(f)
+}

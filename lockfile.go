@@ -1,0 +1,117 @@
+package solosock
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/user"
+	"strconv"
+)
+
+// A lockFile is an open PATH.lock.
+type lockFile struct {
+	path *path
+	file file
+	id   fileID
+}
+
+// lockRounds bounds how often acquire starts over on a file that was replaced.
+const lockRounds = 8
+
+var errReplaced = errors.New("it keeps being replaced")
+
+// acquire runs the lock and record steps.
+func (p *path) acquire() (*lockFile, error) {
+	for round := 1; ; round++ {
+		f, err := p.openLockFile()
+		if err != nil {
+			return nil, err
+		}
+		if err = f.take(); err == nil {
+			return f, nil
+		}
+		_ = f.file.close()
+		if !errors.Is(err, errReplaced) || round == lockRounds {
+			return nil, err
+		}
+	}
+}
+
+func (p *path) openLockFile() (*lockFile, error) {
+	f, err := p.sys.openLock(p.lockName())
+	if err != nil {
+		return nil, p.explainOpenLock(err)
+	}
+	info, err := f.stat()
+	if err == nil && info.kind != kindRegular {
+		err = notRegular(info.kind, nil)
+	}
+	if err != nil {
+		_ = f.close()
+		return nil, p.lockFailed("opening lock", err)
+	}
+	return &lockFile{path: p, file: f, id: info.id}, nil
+}
+
+// take locks f and records the owner. On failure f is open and not locked.
+func (f *lockFile) take() error {
+	p := f.path
+	if err := p.sys.flock(f.file); errors.Is(err, errBusy) {
+		return p.locked(readOwner(f.file))
+	} else if err != nil {
+		return p.lockFailed("locking", err)
+	}
+	// A lock on a file that was deleted since we opened it excludes nobody.
+	current, err := p.sys.leadsTo(p.lockName(), f.id)
+	if err == nil && !current {
+		err = errReplaced
+	}
+	if err != nil {
+		_ = f.file.unlock()
+		return p.lockFailed("checking lock", err)
+	}
+	writeRecord(f.file, ownRecord())
+	return nil
+}
+
+// release leaves the file in place: unlinking it would let one starter lock the old
+// inode and another a new one.
+func (f *lockFile) release() error {
+	writeRecord(f.file, releasedRecord)
+	// After a bare close, a child between fork and exec would keep the lock held.
+	unlockErr := f.path.lockFailed("unlocking", f.file.unlock())
+	return join(unlockErr, f.path.lockFailed("closing lock", f.file.close()))
+}
+
+// locked is the refusal for a held lock whose record names owner.
+func (p *path) locked(owner *Owner) error {
+	return &Error{Code: CodeLocked, Path: p.given, Owner: asHolder(owner)}
+}
+
+// explainOpenLock adds to err what a person needs in order to act on it.
+func (p *path) explainOpenLock(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return p.invalid(reworded{`directory "` + p.dir() + `" does not exist; create it first`, err})
+	}
+	switch info, statErr := p.sys.lstat(p.lockName()); {
+	case statErr != nil:
+	case info.kind != kindRegular:
+		err = notRegular(info.kind, err)
+	case errors.Is(err, fs.ErrPermission) && info.uid != os.Geteuid():
+		err = fmt.Errorf("%w (owned by %s)", err, describeUser(info.uid))
+	}
+	return p.lockFailed("opening lock", err)
+}
+
+func notRegular(k kind, cause error) error {
+	return reworded{fmt.Sprintf("not a regular file (%s)", k), cause}
+}
+
+func describeUser(uid int) string {
+	id := strconv.Itoa(uid)
+	if u, err := user.LookupId(id); err == nil {
+		return u.Username + ", uid " + id
+	}
+	return "uid " + id
+}
