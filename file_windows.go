@@ -102,7 +102,7 @@ func lstat(name string) (fileInfo, error) {
 	if err != nil {
 		return fileInfo{}, err
 	}
-	defer f.close() //nolint:errcheck // it was only examined
+	defer f.close()
 	return f.stat()
 }
 

@@ -34,7 +34,7 @@ func findHolder(name string, _ fileID) (state LockState, pid int) {
 	if err != nil {
 		return LockUnknown, 0
 	}
-	defer f.close() //nolint:errcheck // it was only read
+	defer f.close()
 	var n uint32
 	if err := windows.ReadFile(windows.Handle(f), make([]byte, 1), &n, lockedByte()); errors.Is(err, windows.ERROR_LOCK_VIOLATION) {
 		return LockHeld, 0

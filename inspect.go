@@ -97,6 +97,6 @@ func (p *path) peekRecord() (record, bool) {
 	if err != nil {
 		return record{}, false
 	}
-	defer f.close() //nolint:errcheck // it was only read
+	defer f.close()
 	return readRecord(f)
 }

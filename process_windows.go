@@ -28,7 +28,7 @@ func liveness(pid int) Liveness {
 	case err != nil:
 		return LivenessUnknown
 	}
-	defer windows.CloseHandle(h) //nolint:errcheck // it was only waited on
+	defer windows.CloseHandle(h)
 	switch event, _ := windows.WaitForSingleObject(h, 0); event {
 	case uint32(windows.WAIT_TIMEOUT):
 		return LivenessAlive

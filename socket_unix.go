@@ -38,7 +38,7 @@ func connect(address string, t socketType) error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(fd) //nolint:errcheck // nothing was sent
+	defer unix.Close(fd)
 	return restart(func() error { return unix.Connect(fd, &unix.SockaddrUnix{Name: address}) })
 }
 
@@ -78,7 +78,7 @@ func (s *socket) listen() error {
 		return err
 	}
 	f := os.NewFile(uintptr(dup), "")
-	defer f.Close() //nolint:errcheck // the listener has its own descriptor
+	defer f.Close()
 	ln, err := net.FileListener(f)
 	if err != nil {
 		return bareCause(err)

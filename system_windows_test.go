@@ -1,0 +1,98 @@
+package solosock
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"golang.org/x/sys/windows"
+)
+
+// A plain file stands in for the socket and each answer is staged, so that this
+// runs under Wine, which has no AF_UNIX.
+func TestProbeDecidesOnWinsockErrors(t *testing.T) {
+	for _, tc := range []struct {
+		answer error
+		code   Code // empty if the socket is to be removed
+	}{
+		{windows.WSAECONNREFUSED, ""},
+		{nil, CodeLive},
+		{windows.WSAEWOULDBLOCK, CodeLive},
+		{os.ErrDeadlineExceeded, CodeLive},
+		{windows.WSAEACCES, CodeIO},
+		{windows.WSAENETDOWN, CodeIO},
+		{windows.WSAEAFNOSUPPORT, CodeIO},
+	} {
+		sock := sockPath(t)
+		must(t, os.WriteFile(sock, nil, 0o600))
+		lock := mustLock(t, sock)
+		lock.path.sys.lstat = func(string) (fileInfo, error) { return fileInfo{kind: kindSocket}, nil }
+		lock.path.sys.connect = func(_ string, st socketType) error {
+			if st != stream {
+				t.Error("probed with a datagram")
+			}
+			return tc.answer
+		}
+		removed, err := lock.ClearStale()
+		refusal := new(Error)
+		errors.As(err, &refusal)
+		_, statErr := os.Lstat(sock)
+		if refusal.Code != tc.code || removed != (tc.code == "") || removed != (statErr != nil) {
+			t.Errorf("%v: removed is %v, the error %v, and lstat gives %v", tc.answer, removed, err, statErr)
+		}
+		// Winsock also refuses when the file is missing.
+		if removed {
+			if again, err := lock.ClearStale(); again || err != nil {
+				t.Errorf("a vanished socket gave %v, %v", again, err)
+			}
+		}
+	}
+}
+
+func TestModeAndGroupAreUnsupported(t *testing.T) {
+	sock := sockPath(t)
+	for _, opt := range []Option{WithMode(0o600), WithGroup("Users")} {
+		if _, err := OpenListener(sock, opt); !errors.Is(err, errors.ErrUnsupported) {
+			t.Errorf("got %v", err)
+		}
+	}
+	wantFiles(t, filepath.Dir(sock))
+}
+
+func TestHeldLockFileCannotBeDeleted(t *testing.T) {
+	sock := sockPath(t)
+	mustLock(t, sock)
+	if err := unlink(sock + ".lock"); !errors.Is(err, windows.ERROR_SHARING_VIOLATION) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestReparsePointsAreNeverRegularFiles(t *testing.T) {
+	const point = windows.FILE_ATTRIBUTE_REPARSE_POINT
+	for _, tc := range []struct {
+		attributes, tag uint32
+		want            kind
+	}{
+		{windows.FILE_ATTRIBUTE_NORMAL, 0, kindRegular},
+		{point, reparseTagSocket, kindSocket},
+		{point, windows.IO_REPARSE_TAG_SYMLINK, kindSymlink},
+		{point | windows.FILE_ATTRIBUTE_DIRECTORY, windows.IO_REPARSE_TAG_MOUNT_POINT, kindSymlink},
+		{point, 0x8000001b, "reparse point"},
+	} {
+		if got := kindOf(tc.attributes, tc.tag); got != tc.want {
+			t.Errorf("tag %#x is a %s, want a %s", tc.tag, got, tc.want)
+		}
+	}
+}
+
+func TestSymlinkAtTheLockPath(t *testing.T) {
+	sock := sockPath(t)
+	err := os.Symlink("target", sock+".lock")
+	if _, statErr := os.Lstat(sock + ".lock"); err != nil || statErr != nil {
+		t.Skipf("cannot make a symlink: %v", errors.Join(err, statErr))
+	}
+	_, err = TryLock(sock)
+	wantRefusal(t, err, CodeIO, sock, "opening lock PATH.lock: not a regular file (symlink)")
+	wantFiles(t, filepath.Dir(sock), "s.sock.lock")
+}
