@@ -1,0 +1,160 @@
+// The Node peer of the conformance suite: see ../../peer-protocol.md.
+
+import { createServer } from "node:net";
+import { createInterface } from "node:readline";
+import * as solosock from "../../../ts-addon/dist/index.js";
+
+/**
+ * @typedef {{ op: string, path: string, name: string, mode?: number, group?: string, timeoutMs?: number }} Request
+ * @typedef {{ listener: solosock.Listener, hangUp: () => void, lock: solosock.Lock | undefined }} Service
+ */
+
+/** @type {solosock.Lock | undefined} */
+let lock;
+/** @type {Service | undefined} */
+let service;
+/** Everything ever opened, since whatever still listens would keep the process alive. */
+const opened = { locks: /** @type {solosock.Lock[]} */ ([]), services: /** @type {Service[]} */ ([]) };
+/** @type {Set<AbortController>} */
+const waits = new Set();
+
+/**
+ * @param {string} name
+ * @param {(server: import("node:net").Server) => Promise<solosock.Listener>} open
+ * @param {solosock.Lock} [under]
+ */
+async function serve(name, open, under) {
+  /** @type {Set<import("node:net").Socket>} */
+  const clients = new Set();
+  const server = createServer({ allowHalfOpen: true }, (client) => {
+    clients.add(client);
+    client.on("close", () => clients.delete(client)).on("error", () => {});
+    client.write(`${name}\n`);
+    client.pipe(client);
+  });
+  const listener = await open(server);
+  const hangUp = () => {
+    for (const client of clients) client.destroy();
+  };
+  service = { listener, hangUp, lock: under };
+  opened.services.push(service);
+  return { replacedStale: listener.replacedStale };
+}
+
+/** @param {solosock.Lock} taken */
+function keep(taken) {
+  lock = taken;
+  opened.locks.push(taken);
+}
+
+/**
+ * @template T
+ * @param {number | undefined} timeoutMs
+ * @param {(signal: AbortSignal) => Promise<T>} wait
+ */
+async function within(timeoutMs, wait) {
+  const controller = new AbortController();
+  const timer = timeoutMs ? setTimeout(() => controller.abort(), timeoutMs) : undefined;
+  waits.add(controller);
+  try {
+    return await wait(controller.signal);
+  } finally {
+    clearTimeout(timer);
+    waits.delete(controller);
+  }
+}
+
+/**
+ * @template T
+ * @param {T | undefined} value
+ * @param {string} what
+ */
+function latest(value, what) {
+  if (value === undefined) throw new Error(`there is no ${what}`);
+  return value;
+}
+
+/** @param {Service} service */
+function close({ hangUp, listener }) {
+  hangUp();
+  return listener.close();
+}
+
+/** @param {solosock.Owner | undefined} owner */
+function describe(owner) {
+  return owner && { ...owner, since: (owner.since?.getTime() ?? 0) / 1000 };
+}
+
+/** @type {Record<string, (request: Request) => unknown>} */
+const ops = {
+  open: ({ path, name, mode, group }) => serve(name, (server) => solosock.openListener(server, path, { mode, group })),
+  close: () => close(latest(service, "listener")),
+  lock: ({ path }) => keep(solosock.tryLock(path)),
+  listen: ({ name, mode, group }) =>
+    serve(name, (server) => latest(lock, "lock").listen(server, { mode, group }), lock),
+  "clear-stale": () => ({ removed: latest(lock, "lock").clearStale() }),
+  unlock: () => {
+    for (const each of opened.services) if (each.lock === lock) each.hangUp();
+    return latest(lock, "lock").close();
+  },
+  inspect: ({ path }) => {
+    const status = solosock.inspect(path);
+    return { ...status, owner: describe(status.owner) };
+  },
+  wait: ({ path, name, mode, group, timeoutMs }) =>
+    within(timeoutMs, (signal) =>
+      serve(name, (server) => solosock.waitListener(server, path, { mode, group, signal })),
+    ),
+  "wait-lock": ({ path, timeoutMs }) =>
+    within(timeoutMs, async (signal) => keep(await solosock.waitLock(path, { signal }))),
+  guard: () => latest(service, "listener").listener.guard(),
+  chdir: ({ path }) => process.chdir(path),
+};
+
+/** @param {object} reply */
+function send(reply) {
+  process.stdout.write(`${JSON.stringify(reply)}\n`);
+}
+
+/** @param {Request} request */
+async function answer(request) {
+  const { op } = request;
+  try {
+    const run = Object.hasOwn(ops, op) ? ops[op] : undefined;
+    send({ op, ok: true, ...Object(await latest(run, `op "${op}"`)({ ...request, path: request.path ?? "" })) });
+  } catch (error) {
+    const { code, owner } = error instanceof solosock.SolosockError ? error : { code: "peer", owner: undefined };
+    send({ op, ok: false, code, message: /** @type {Error} */ (error).message, owner: describe(owner) });
+  }
+}
+
+/**
+ * @param {string} line
+ * @returns {Request}
+ */
+function parse(line) {
+  try {
+    return { op: "", ...JSON.parse(line) };
+  } catch {
+    return { op: "", path: "", name: "" };
+  }
+}
+
+// The suite may stop reading before the last wait has been answered.
+process.stdout.on("error", () => {});
+send({ op: "hello", ok: true, pid: process.pid });
+
+/** @type {Promise<void>[]} */
+const running = [];
+for await (const line of createInterface({ input: process.stdin })) {
+  const request = parse(line);
+  const answered = answer(request);
+  if (request.op === "wait" || request.op === "wait-lock") running.push(answered);
+  else if (request.op !== "guard") await answered;
+}
+
+// No process.exit: whatever the library leaves running shows up as a peer that does not end.
+for (const wait of waits) wait.abort();
+await Promise.all(running);
+await Promise.allSettled(opened.services.map(close));
+await Promise.allSettled(opened.locks.map((each) => each.close()));

@@ -1,0 +1,49 @@
+// What stands between JavaScript and addon.c: argument checks, and the set of
+// descriptors that one thread's copy of the addon has open.
+
+#pragma once
+
+#define NAPI_VERSION 8
+
+#include <node_api.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// Above every system's PATH_MAX.
+enum { MAX_STRING = 8192 };
+
+typedef struct Owned Owned;
+
+bool owned_add(Owned *owned, int fd);
+void owned_remove(Owned *owned, int fd);
+
+typedef struct {
+  napi_env env;
+  napi_value args[2];
+  const char *name;
+  Owned *owned;
+} Call;
+
+typedef struct {
+  const char *name;
+  napi_value (*run)(const Call *call);
+} Function;
+
+// A list of choices ends with {0}.
+typedef struct {
+  const char *name;
+  int value;
+} Choice;
+
+// Each reads argument i, or throws a TypeError and returns false.
+bool arg_uint32(const Call *call, size_t i, uint32_t max, uint32_t *value);
+bool arg_int(const Call *call, size_t i, int max, int *value);
+bool arg_owned(const Call *call, size_t i, int *fd);
+bool arg_string(const Call *call, size_t i, char *buffer, size_t size);
+bool arg_choice(const Call *call, size_t i, const Choice *choices, int *value);
+
+napi_value number(const Call *call, int64_t value);
+napi_value string(const Call *call, const char *value);
+
+napi_value export_functions(napi_env env, napi_value exports, const Function *functions, size_t count);

@@ -1,0 +1,42 @@
+import { join } from "node:path";
+import { SolosockError } from "./errors.js";
+import { binaryPath, hostTarget } from "./target.js";
+
+export type OpenHow = "read" | "create" | "create-new";
+export type SocketType = "datagram" | "stream";
+
+/** See native/addon.c. A negative result is an errno. */
+export interface Addon {
+  open(path: string, how: OpenHow): number;
+  close(fd: number): number;
+  flock(fd: number, how: "exclusive" | "shared" | "unlock"): number;
+  isLocked(fd: number): number;
+  socket(): number;
+  bind(fd: number, address: string): number;
+  connect(address: string, type: SocketType): number;
+  disown(fd: number): number;
+  reclaim(fd: number, address: string): number;
+  hasQueued(fd: number): number;
+  lchmod(path: string, mode: number): number;
+  groupId(name: string): number;
+  userName(uid: number): string;
+  strerror(errno: number): string;
+}
+
+let loaded: Addon | undefined;
+
+/** Loads on first use, so that a program can import the package on any platform. */
+export function loadAddon(sockPath: string): Addon {
+  if (process.platform === "win32") {
+    const why = "on Windows, Node listens on named pipes and not on Unix sockets";
+    throw new SolosockError("unsupported", sockPath, `cannot use ${sockPath}: ${why}`);
+  }
+  try {
+    loaded ??= require(binaryPath(hostTarget())) as Addon;
+    return loaded;
+  } catch (cause) {
+    const script = join(__dirname, "..", "native", "build.mjs");
+    const message = `cannot load the solosock addon for ${hostTarget()}; build it, with a C compiler, by running: node "${script}"`;
+    throw new SolosockError("unsupported", sockPath, message, { cause });
+  }
+}

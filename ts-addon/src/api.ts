@@ -1,0 +1,76 @@
+// The public types. The classes behind them stay private to the package.
+
+import type { Server } from "node:net";
+
+/** Who may connect to a socket. */
+export interface ListenOptions {
+  /** Permission bits, whatever the umask. The default is `0o600`, or `0o660` with a group. */
+  mode?: number | undefined;
+  /** A group name or a gid. A gid is not looked up. The empty string means none. */
+  group?: string | number | undefined;
+}
+
+export interface AbortOptions {
+  /** Ends the call. For a time limit, pass `AbortSignal.timeout(ms)`. */
+  signal?: AbortSignal | undefined;
+}
+
+/** A server's hold on a socket path. */
+export interface Listener {
+  /** Whether the call that made this listener removed a stale socket. */
+  readonly replacedStale: boolean;
+  /**
+   * Removes the socket, waits for connections to end as `server.close` does, and then
+   * releases the lock, unless the listener came from {@link Lock.listen}. Later calls
+   * wait for the first, and succeed. Closing the server directly cleans up too.
+   */
+  close(): Promise<void>;
+  /**
+   * Looks once a second, and restores the lock file and the socket if they were deleted.
+   * Resolves when the listener closes. Rejects with the code `lost` when the path cannot
+   * be had back, and with the signal's reason when that aborts.
+   */
+  guard?(options?: AbortOptions): Promise<void>;
+  [Symbol.asyncDispose](): Promise<void>;
+}
+
+/**
+ * The exclusive right to a socket path. It lasts until it is closed or its thread ends:
+ * the garbage collector never releases it, and child processes do not inherit it.
+ */
+export interface Lock {
+  /**
+   * Removes a stale socket, if there is one, and makes `server` listen at the path. A lock
+   * has one listener at a time. Closing that keeps the lock, and so does a failure here.
+   */
+  listen(server: Server, options?: ListenOptions): Promise<Listener>;
+  /** Removes a stale socket, for code that binds by itself, and says whether it did. */
+  clearStale(): boolean;
+  /**
+   * Closes the lock's listener, and then releases the lock. With no listener, the lock is
+   * free by the time this returns. Later calls wait for the first, and succeed.
+   */
+  close(): Promise<void>;
+  [Symbol.asyncDispose](): Promise<void>;
+}
+
+/** A hint for people. Process numbers are reused: never signal one on the strength of this. */
+export interface Owner {
+  /** In the owner's own PID namespace. */
+  readonly pid: number;
+  /** With control characters escaped. */
+  readonly host: string;
+  readonly since: Date | undefined;
+  /** Always `unknown` for another host or PID namespace. */
+  readonly liveness: "unknown" | "alive" | "dead";
+}
+
+/** What `inspect` found. */
+export interface Status {
+  readonly socket: "unknown" | "absent" | "stale" | "live" | "not-socket";
+  readonly lock: "unknown" | "free" | "held";
+  /** The lock's holder or, if it is not held, the last one if that never released it. */
+  readonly owner: Owner | undefined;
+  /** How many standbys are queued. */
+  readonly waiters: number;
+}

@@ -1,0 +1,44 @@
+import type { Server } from "node:net";
+import type { Listener, ListenOptions, Lock, Status } from "./api.js";
+import { inspectLock, inspectSocket } from "./inspect.js";
+import { PathLock } from "./lock.js";
+import { acquire } from "./lockfile.js";
+import { checkAccess } from "./options.js";
+import { SocketPath } from "./path.js";
+import { checkServer } from "./server.js";
+
+export type { AbortOptions, Listener, ListenOptions, Lock, Owner, Status } from "./api.js";
+export { type ErrorCode, SolosockError } from "./errors.js";
+
+/**
+ * Makes `server` the only listener on `sockPath`, or rejects with a `SolosockError` having
+ * harmed nothing. It is {@link tryLock} plus {@link Lock.listen}, and closing releases both.
+ *
+ * The lock goes as soon as the server has closed. A daemon with state to save after that
+ * takes the lock itself, and closes it last of all.
+ */
+export async function openListener(server: Server, sockPath: string, options?: ListenOptions): Promise<Listener> {
+  const path = new SocketPath(sockPath);
+  const access = checkAccess(path, options);
+  checkServer(path, server);
+  return PathLock.open(path, acquire(path), server, access);
+}
+
+/**
+ * Takes the lock on `sockPath + ".lock"` without waiting, or throws a `SolosockError`. With
+ * no socket it is a plain single-instance lock, and `sockPath` may be of any length.
+ */
+export function tryLock(sockPath: string): Lock {
+  const path = new SocketPath(sockPath);
+  return new PathLock(path, acquire(path));
+}
+
+/**
+ * Reports what is at `sockPath` and who holds its lock. It creates nothing and never takes
+ * the lock, so it cannot make a starter fail. What it cannot establish is `unknown`. The
+ * answer may be out of date at once: to act on a path, take its lock.
+ */
+export function inspect(sockPath: string): Status {
+  const path = new SocketPath(sockPath);
+  return { socket: inspectSocket(path), ...inspectLock(path), waiters: 0 };
+}

@@ -1,0 +1,53 @@
+import { readFileSync } from "node:fs";
+import type { Status } from "./api.js";
+import { attempt, escapeControls, hasCode } from "./errors.js";
+import { asHolder, isLocal, liveness, ownerOf, ownHost, pidNamespace } from "./owner.js";
+import type { SocketPath } from "./path.js";
+import { type Holding, searchLocks } from "./proclocks.js";
+import { type OwnerRecord, parseRecord, readRecord } from "./record.js";
+import { probe } from "./stale.js";
+import type { FileId } from "./system.js";
+
+export function inspectSocket(path: SocketPath): Status["socket"] {
+  try {
+    return probe(path);
+  } catch (refusal) {
+    if (hasCode(refusal, "live")) return "live";
+    return hasCode(refusal, "not-socket") ? "not-socket" : "unknown";
+  }
+}
+
+export function inspectLock(path: SocketPath): Pick<Status, "lock" | "owner"> {
+  const info = attempt(() => path.sys.lstat(path.lockName) ?? "absent");
+  if (info === "absent") return { lock: "free", owner: undefined };
+  if (!info?.isFile()) return { lock: "unknown", owner: undefined };
+  const { lock, pid } = findHolder(path, info);
+  const record = peekRecord(path);
+  if (pid && !(record?.pid === pid && isLocal(record))) {
+    // The kernel knows better than a record that an earlier owner left.
+    const owner = { pid, host: escapeControls(ownHost()), since: undefined, liveness: liveness(pid) };
+    return { lock, owner: asHolder(owner) };
+  }
+  const owner = record && ownerOf(record);
+  return { lock, owner: lock === "held" ? asHolder(owner) : owner };
+}
+
+/** Reads the record without creating or locking its file. */
+export function peekRecord(path: SocketPath): OwnerRecord | undefined {
+  return peek(path, (fd) => parseRecord(readRecord(path.sys, fd)));
+}
+
+function findHolder(path: SocketPath, id: FileId): Holding {
+  if (process.platform === "linux") {
+    return searchLocks(id, pidNamespace(), () => readFileSync("/proc/locks", "latin1"));
+  }
+  return { lock: peek(path, (fd) => (path.sys.isLocked(fd) ? "held" : "free")) ?? "unknown" };
+}
+
+function peek<T>({ sys, lockName }: SocketPath, look: (fd: number) => T): T | undefined {
+  const fd = attempt(() => sys.open(lockName, "read"));
+  if (fd === undefined) return undefined;
+  const seen = attempt(() => look(fd));
+  attempt(() => sys.close(fd));
+  return seen;
+}

@@ -1,0 +1,76 @@
+// The content of a lock file, format 1. It is a hint for people; exclusion never rests on it.
+
+import { isUtf8 } from "node:buffer";
+import { ftruncateSync, writeSync } from "node:fs";
+import { attempt } from "./errors.js";
+import type { System } from "./system.js";
+
+export interface OwnerRecord {
+  readonly pid: number;
+  readonly host: string;
+  /** 0 if there is none. */
+  readonly pidns: bigint;
+  /** Unix seconds, or 0 if there are none. */
+  readonly since: number;
+}
+
+const magic = "solosock ";
+const header = `${magic}1`;
+const maxRecord = 4096;
+const maxPid = 2 ** 31 - 1;
+const maxSince = 253402300799; // the end of the year 9999
+
+export const releasedRecord = `${header}\npid=0\n`;
+
+export function formatRecord({ pid, host, pidns, since }: OwnerRecord): string {
+  return `${header}\npid=${pid}\nhost=${host}\n${pidns ? `pidns=${pidns}\n` : ""}since=${since}\n`;
+}
+
+/**
+ * Replaces the file's content, if that is ours to replace: it may be a pid file from before
+ * an upgrade, or a link to somebody's data. The lock works without a record, so this cannot fail.
+ */
+export function writeRecord(sys: System, fd: number, text: string): void {
+  attempt(() => {
+    const { nlink, size } = sys.fstat(fd);
+    if (nlink !== 1n || (size > 0n && sys.readStart(fd, magic.length).toString() !== magic)) return;
+    // Padding is cheaper than truncating, and readers never see the file empty.
+    if (size > maxRecord) ftruncateSync(fd);
+    const padding = size > maxRecord ? 0 : Math.max(0, Number(size) - Buffer.byteLength(text));
+    writeSync(fd, text + "\n".repeat(padding), 0);
+  });
+}
+
+/** Returns the bytes for {@link parseRecord}, which are none if they cannot be read. */
+export function readRecord(sys: System, fd: number): Buffer {
+  return attempt(() => sys.readStart(fd, maxRecord)) ?? Buffer.alloc(0);
+}
+
+/** Returns undefined for a released record and for anything malformed. */
+export function parseRecord(content: Buffer): OwnerRecord | undefined {
+  // A line that was cut short could read as another pid.
+  const whole =
+    content.length < maxRecord ? content : content.subarray(0, content.lastIndexOf("\n", maxRecord - 1) + 1);
+  const [first, ...lines] = whole.toString().split("\n").map(trim).filter(Boolean);
+  if (!isUtf8(whole) || first !== header) return undefined;
+
+  const fields = new Map<string, string>();
+  for (const line of lines) {
+    const split = line.indexOf("=");
+    if (split < 0) return undefined;
+    const key = trim(line.slice(0, split));
+    if (!["pid", "host", "pidns", "since"].includes(key)) continue;
+    const value = trim(line.slice(split + 1));
+    if (fields.has(key) || (key !== "host" && !/^[0-9]{1,19}$/.test(value))) return undefined;
+    fields.set(key, value);
+  }
+  const pid = Number(fields.get("pid") ?? 0);
+  const since = Number(fields.get("since") ?? 0);
+  if (pid === 0 || pid > maxPid || since > maxSince) return undefined;
+  return { pid, host: fields.get("host") ?? "", pidns: BigInt(fields.get("pidns") ?? 0), since };
+}
+
+// String.prototype.trim takes more than the format allows, such as a byte order mark.
+function trim(text: string): string {
+  return text.replace(/^[ \t\r]+|[ \t\r]+$/g, "");
+}

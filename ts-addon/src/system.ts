@@ -1,0 +1,164 @@
+import fs, { type BigIntStats } from "node:fs";
+import { constants } from "node:os";
+import type { Addon, OpenHow, SocketType } from "./addon.js";
+import { hasCode } from "./errors.js";
+
+export type FileId = Pick<BigIntStats, "dev" | "ino">;
+
+/**
+ * The system calls of the protocol, from Node where it has them and from the addon where
+ * it does not. Each path has its own instance, which is where tests stage races.
+ */
+export class System {
+  readonly #addon: Addon;
+
+  constructor(addon: Addon) {
+    this.#addon = addon;
+  }
+
+  /** Returns undefined if nothing is there. */
+  lstat(path: string): BigIntStats | undefined {
+    return fs.lstatSync(path, { bigint: true, throwIfNoEntry: false });
+  }
+
+  lstatExisting(path: string): BigIntStats {
+    return fs.lstatSync(path, { bigint: true });
+  }
+
+  fstat(fd: number): BigIntStats {
+    return fs.fstatSync(fd, { bigint: true });
+  }
+
+  leadsTo(path: string, id: FileId): boolean {
+    return isSameFile(this.lstat(path), id);
+  }
+
+  /** Returns false if nothing was there. */
+  unlink(path: string): boolean {
+    try {
+      fs.unlinkSync(path);
+      return true;
+    } catch (error) {
+      if (hasCode(error, "ENOENT")) return false;
+      throw error;
+    }
+  }
+
+  /** Follows no symlink, never blocks, and creates with mode 0600. */
+  open(path: string, how: OpenHow): number {
+    // The addon takes a string of this size for a mistake; the kernel's limit is lower.
+    const tooLong = Buffer.byteLength(path) > maxName;
+    return this.#check("open", tooLong ? -constants.errno.ENAMETOOLONG : this.#addon.open(path, how));
+  }
+
+  close(fd: number): void {
+    this.#check("close", this.#addon.close(fd));
+  }
+
+  /** Returns false if another descriptor has the lock. */
+  flock(fd: number, how: "exclusive" | "shared"): boolean {
+    const result = this.#addon.flock(fd, how);
+    return result !== -constants.errno.EWOULDBLOCK && this.#check("flock", result) === 0;
+  }
+
+  unlock(fd: number): void {
+    this.#check("flock", this.#addon.flock(fd, "unlock"));
+  }
+
+  isLocked(fd: number): boolean {
+    return this.#check("fcntl", this.#addon.isLocked(fd)) === 1;
+  }
+
+  readStart(fd: number, length: number): Buffer {
+    const buffer = Buffer.allocUnsafe(length);
+    for (;;) {
+      try {
+        return buffer.subarray(0, fs.readSync(fd, buffer, 0, length, 0));
+      } catch (error) {
+        // The one call that libuv does not repeat by itself.
+        if (!hasCode(error, "EINTR")) throw error;
+      }
+    }
+  }
+
+  socket(): number {
+    return this.#check("socket", this.#addon.socket());
+  }
+
+  bind(fd: number, address: string): void {
+    this.#check("bind", this.#addon.bind(fd, address));
+  }
+
+  connect(address: string, type: SocketType): void {
+    this.#check("connect", this.#addon.connect(address, type));
+  }
+
+  chown(path: string, gid: number): void {
+    fs.lchownSync(path, -1, gid);
+  }
+
+  lchmod(path: string, mode: number): void {
+    this.#check("fchmodat", this.#addon.lchmod(path, mode));
+  }
+
+  /** Leaves the closing of `fd` to a server. */
+  disown(fd: number): void {
+    this.#addon.disown(fd);
+  }
+
+  /** Takes `fd` back from a server that did not listen on it. False if that closed it. */
+  reclaim(fd: number, address: string): boolean {
+    return this.#addon.reclaim(fd, address) >= 0;
+  }
+
+  hasQueued(fd: number): boolean {
+    return this.#addon.hasQueued(fd) === 1;
+  }
+
+  /** Returns undefined if there is no such group. */
+  groupId(name: string): number | undefined {
+    if (name.includes("\0") || Buffer.byteLength(name) > maxName) return undefined;
+    const gid = this.#addon.groupId(name);
+    return gid === -constants.errno.ENOENT ? undefined : this.#check("getgrnam_r", gid);
+  }
+
+  userName(uid: number): string {
+    return this.#addon.userName(uid);
+  }
+
+  /** Words a failure as the other implementations do. */
+  describe(cause: unknown): string {
+    const { errno, message } = Object(cause) as Partial<NodeJS.ErrnoException>;
+    if (!errno) return message ?? String(cause);
+    return this.#addon.strerror(Math.abs(errno)).replace(/^./, (first) => first.toLowerCase());
+  }
+
+  /** Turns an errno into an error shaped like those of `node:fs`. */
+  #check(syscall: string, result: number): number {
+    if (result >= 0) return result;
+    const code = errnoNames.get(-result) ?? "UNKNOWN";
+    const message = `${code}: ${this.describe({ errno: result })}, ${syscall}`;
+    throw Object.assign(new Error(message), { code, errno: result, syscall });
+  }
+}
+
+const maxName = 4096;
+
+// Reversed so that the first of two names for a number wins: EAGAIN, not EWOULDBLOCK.
+const errnoNames = new Map(
+  Object.entries(constants.errno)
+    .map(([name, errno]) => [errno, name] as const)
+    .reverse(),
+);
+
+export function isSameFile(a: FileId | undefined, b: FileId): boolean {
+  return a?.ino === b.ino && a.dev === b.dev;
+}
+
+export function kindOf(info: BigIntStats): string {
+  if (info.isFile()) return "regular file";
+  if (info.isDirectory()) return "directory";
+  if (info.isSymbolicLink()) return "symlink";
+  if (info.isFIFO()) return "FIFO";
+  return info.isSocket() ? "socket" : "device";
+}
