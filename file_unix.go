@@ -14,6 +14,7 @@ import (
 const (
 	hasPermissions  = true
 	errNotPermitted = unix.EPERM
+	errNotDirectory = unix.ENOTDIR
 )
 
 var errPlatform error
@@ -32,6 +33,8 @@ func open(name string, flags int) (f file, err error) {
 }
 
 func openRead(name string) (file, error) { return open(name, unix.O_RDONLY) }
+
+func createEntry(name string) (file, error) { return open(name, unix.O_CREAT|unix.O_EXCL|unix.O_RDWR) }
 
 func (f file) close() error { return unix.Close(int(f)) }
 
@@ -95,6 +98,18 @@ func infoOf(st *unix.Stat_t) fileInfo {
 // unlink is not os.Remove, which would go on to try rmdir.
 func unlink(name string) error {
 	return restart(func() error { return unix.Unlink(name) })
+}
+
+func rmdir(name string) error {
+	return restart(func() error { return unix.Rmdir(name) })
+}
+
+func rename(from, to string) error {
+	return restart(func() error { return unix.Rename(from, to) })
+}
+
+func touch(_ file, name string) error {
+	return restart(func() error { return unix.UtimesNanoAt(unix.AT_FDCWD, name, nil, unix.AT_SYMLINK_NOFOLLOW) })
 }
 
 func chown(name string, gid uint32) error {

@@ -14,6 +14,7 @@ import (
 const (
 	hasPermissions  = false // the directory's ACL governs access
 	errNotPermitted = windows.ERROR_PRIVILEGE_NOT_HELD
+	errNotDirectory = windows.ERROR_DIRECTORY
 
 	shareData = windows.FILE_SHARE_READ | windows.FILE_SHARE_WRITE
 	shareAll  = shareData | windows.FILE_SHARE_DELETE
@@ -40,6 +41,10 @@ func open(name string, rights, share, disposition uint32) (file, error) {
 
 func openRead(name string) (file, error) {
 	return open(name, windows.GENERIC_READ, shareAll, windows.OPEN_EXISTING)
+}
+
+func createEntry(name string) (file, error) {
+	return open(name, windows.GENERIC_READ|windows.GENERIC_WRITE, shareAll, windows.CREATE_NEW)
 }
 
 func (f file) close() error { return windows.CloseHandle(windows.Handle(f)) }
@@ -102,7 +107,7 @@ func lstat(name string) (fileInfo, error) {
 	if err != nil {
 		return fileInfo{}, err
 	}
-	defer f.close()
+	defer f.close() //nolint:errcheck // it was only examined
 	return f.stat()
 }
 
@@ -113,6 +118,15 @@ func unlink(name string) error {
 		return err
 	}
 	return windows.DeleteFile(wide)
+}
+
+func rmdir(name string) error { return windows.Rmdir(name) }
+
+func rename(from, to string) error { return windows.Rename(from, to) }
+
+func touch(f file, _ string) error {
+	now := windows.NsecToFiletime(time.Now().UnixNano())
+	return windows.SetFileTime(windows.Handle(f), nil, nil, &now)
 }
 
 func chown(string, uint32) error       { return errors.ErrUnsupported }

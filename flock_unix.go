@@ -13,6 +13,8 @@ func openLock(name string) (file, error) { return open(name, unix.O_CREAT|unix.O
 
 func (f file) lock() error { return f.flock(unix.LOCK_EX | unix.LOCK_NB) }
 
+func (f file) lockShared() error { return f.flock(unix.LOCK_SH | unix.LOCK_NB) }
+
 func (f file) unlock() error { return f.flock(unix.LOCK_UN) }
 
 func (f file) flock(how int) error {

@@ -17,6 +17,8 @@ func lockedByte() *windows.Overlapped { return &windows.Overlapped{OffsetHigh: 1
 
 func (f file) lock() error { return f.lockFileEx(windows.LOCKFILE_EXCLUSIVE_LOCK) }
 
+func (f file) lockShared() error { return f.lockFileEx(0) }
+
 func (f file) unlock() error { return windows.UnlockFileEx(windows.Handle(f), 0, 1, 0, lockedByte()) }
 
 func (f file) lockFileEx(flags uint32) error {
@@ -34,7 +36,7 @@ func findHolder(name string, _ fileID) (state LockState, pid int) {
 	if err != nil {
 		return LockUnknown, 0
 	}
-	defer f.close()
+	defer f.close() //nolint:errcheck // it was only read
 	var n uint32
 	if err := windows.ReadFile(windows.Handle(f), make([]byte, 1), &n, lockedByte()); errors.Is(err, windows.ERROR_LOCK_VIOLATION) {
 		return LockHeld, 0

@@ -12,6 +12,8 @@ type Status struct {
 	// Owner is the holder of the lock or, if that is not held, the last one if it
 	// never released it. It is nil if there is none or it cannot be named.
 	Owner *Owner
+	// Waiters counts the standbys in the queue, apart from dead and hung ones.
+	Waiters int
 }
 
 // A SocketState says what is at a socket path.
@@ -65,6 +67,7 @@ func Inspect(sockPath string) (Status, error) {
 	var st Status
 	st.Socket, _ = p.probe()
 	st.Lock, st.Owner = p.inspectLock()
+	st.Waiters = p.queue().count(nil)
 	return st, nil
 }
 
@@ -97,6 +100,6 @@ func (p *path) peekRecord() (record, bool) {
 	if err != nil {
 		return record{}, false
 	}
-	defer f.close()
+	defer f.close() //nolint:errcheck // it was only read
 	return readRecord(f)
 }

@@ -2,6 +2,7 @@ package solosock
 
 import (
 	"net"
+	"sync/atomic"
 	"time"
 )
 
@@ -43,7 +44,15 @@ type Listener struct {
 	lock          *Lock
 	ownsLock      bool
 	replacedStale bool
-	sock          *socket
+	access        access
+	closed        chan struct{}
+
+	sock     atomic.Pointer[socket]
+	draining atomic.Bool // whether any socket is retired
+
+	// Guarded by lock.mu.
+	retired  []*socket // those that Guard replaced, until their queues are served
+	deadline time.Time
 }
 
 var _ net.Listener = (*Listener)(nil)
@@ -63,14 +72,31 @@ func (l *Listener) Accept() (net.Conn, error) {
 
 // AcceptUnix waits for the next connection. After Close its error matches
 // [net.ErrClosed].
-func (l *Listener) AcceptUnix() (*net.UnixConn, error) { return l.sock.listener.AcceptUnix() }
+func (l *Listener) AcceptUnix() (*net.UnixConn, error) {
+	for {
+		sock := l.sock.Load()
+		if l.draining.Load() {
+			if conn, err := l.acceptRetired(); conn != nil || err != nil {
+				return conn, err
+			}
+		}
+		if conn, err := sock.listener.AcceptUnix(); err == nil || l.sock.Load() == sock {
+			return conn, err
+		}
+	}
+}
 
 // Addr returns the [*net.UnixAddr] that l is bound to: the absolute path, unless
 // only the relative one fits in a socket address.
-func (l *Listener) Addr() net.Addr { return l.sock.listener.Addr() }
+func (l *Listener) Addr() net.Addr { return l.sock.Load().listener.Addr() }
 
 // SetDeadline sets the time at which Accept gives up. The zero time means never.
-func (l *Listener) SetDeadline(t time.Time) error { return l.sock.listener.SetDeadline(t) }
+func (l *Listener) SetDeadline(t time.Time) error {
+	l.lock.mu.Lock()
+	defer l.lock.mu.Unlock()
+	l.deadline = t
+	return l.sock.Load().listener.SetDeadline(t)
+}
 
 // Close removes the socket if the path still leads to it, and stops listening.
 // Accepted connections stay open. It also releases the lock, unless l came from
@@ -85,4 +111,13 @@ func (l *Listener) Close() error {
 		return l.lock.closeLocked()
 	}
 	return l.lock.closeListener()
+}
+
+func (l *Listener) shut() error {
+	close(l.closed)
+	for _, sock := range l.retired {
+		_ = sock.close()
+	}
+	l.retired = nil
+	return l.lock.path.unbind(l.sock.Load())
 }

@@ -10,7 +10,8 @@ import (
 // of the process: the garbage collector never releases it, and child processes do
 // not inherit it. It is safe for concurrent use.
 type Lock struct {
-	path *path
+	path    *path
+	watcher watcher // left over from waiting, and closed with the lock
 
 	mu       sync.Mutex // also guards the state of listener
 	held     *lockFile  // nil once closed
@@ -67,7 +68,8 @@ func (l *Lock) listen(acc access, ownsLock bool) (*Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.listener = &Listener{lock: l, ownsLock: ownsLock, replacedStale: replaced, sock: sock}
+	l.listener = &Listener{lock: l, ownsLock: ownsLock, replacedStale: replaced, access: acc, closed: make(chan struct{})}
+	l.listener.sock.Store(sock)
 	return l.listener, nil
 }
 
@@ -100,6 +102,7 @@ func (l *Lock) closeLocked() error {
 	}
 	held := l.held
 	l.held = nil
+	defer l.watcher.close()
 	return join(l.closeListener(), held.release())
 }
 
@@ -109,7 +112,7 @@ func (l *Lock) closeListener() error {
 		return nil
 	}
 	l.listener = nil
-	return l.path.unbind(ln.sock)
+	return ln.shut()
 }
 
 func (l *Lock) errClosed() error {

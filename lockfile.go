@@ -23,19 +23,36 @@ var errReplaced = errors.New("it keeps being replaced")
 
 // acquire runs the lock and record steps.
 func (p *path) acquire() (*lockFile, error) {
-	for round := 1; ; round++ {
-		f, err := p.openLockFile()
-		if err != nil {
-			return nil, err
+	var busy *lockFile
+	f, err := p.acquireFrom(&busy)
+	if busy != nil {
+		_ = busy.file.close()
+	}
+	return f, err
+}
+
+// acquireFrom is acquire for a caller that will try again. A file that another
+// holds is left open in *busy, and the next call starts with it.
+func (p *path) acquireFrom(busy **lockFile) (f *lockFile, err error) {
+	f, *busy = *busy, nil
+	for range lockRounds {
+		if f == nil {
+			if f, err = p.openLockFile(); err != nil {
+				return nil, err
+			}
 		}
 		if err = f.take(); err == nil {
 			return f, nil
+		} else if errors.Is(err, ErrInUse) {
+			*busy = f
+			break
 		}
 		_ = f.file.close()
-		if !errors.Is(err, errReplaced) || round == lockRounds {
-			return nil, err
+		if f = nil; !errors.Is(err, errReplaced) {
+			break
 		}
 	}
+	return nil, err
 }
 
 func (p *path) openLockFile() (*lockFile, error) {

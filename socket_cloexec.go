@@ -10,3 +10,8 @@ func openSocket(sotype int, nonblocking bool) (int, error) {
 	}
 	return unix.Socket(unix.AF_UNIX, sotype|unix.SOCK_CLOEXEC, 0)
 }
+
+func accept(listener int) (int, error) {
+	fd, _, err := unix.Accept4(listener, unix.SOCK_CLOEXEC)
+	return fd, err
+}

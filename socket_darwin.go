@@ -22,3 +22,13 @@ func openSocket(sotype int, nonblocking bool) (int, error) {
 	}
 	return fd, err
 }
+
+func accept(listener int) (int, error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fd, _, err := unix.Accept(listener)
+	if err == nil {
+		unix.CloseOnExec(fd)
+	}
+	return fd, err
+}

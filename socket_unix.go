@@ -88,6 +88,35 @@ func (s *socket) listen() error {
 	return nil
 }
 
+// acceptQueued returns nil if no connection is waiting. It ignores the deadline.
+func (s *socket) acceptQueued() (*net.UnixConn, error) {
+	raw, err := s.listener.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	for {
+		var fd int
+		if err := raw.Control(func(listener uintptr) { fd, err = accept(int(listener)) }); err != nil {
+			return nil, err
+		}
+		switch {
+		case errors.Is(err, unix.EINTR) || errors.Is(err, unix.ECONNABORTED):
+			continue
+		case errors.Is(err, unix.EAGAIN):
+			return nil, nil
+		case err != nil:
+			return nil, os.NewSyscallError("accept", err)
+		}
+		f := os.NewFile(uintptr(fd), "")
+		conn, err := net.FileConn(f)
+		_ = f.Close()
+		if err != nil {
+			return nil, bareCause(err)
+		}
+		return conn.(*net.UnixConn), nil
+	}
+}
+
 func (s *socket) close() error {
 	if s.listener != nil {
 		return bareCause(s.listener.Close())

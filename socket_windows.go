@@ -55,6 +55,17 @@ func (s *socket) bind(address string) (err error) {
 
 func (s *socket) listen() error { return nil }
 
+// acceptQueued returns nil if no connection is waiting. Package net has no accept
+// that does not block, so a short deadline stands in for one.
+func (s *socket) acceptQueued() (*net.UnixConn, error) {
+	_ = s.listener.SetDeadline(time.Now().Add(100 * time.Millisecond))
+	conn, err := s.listener.AcceptUnix()
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, nil
+	}
+	return conn, bareCause(err)
+}
+
 func (s *socket) close() error {
 	if s.listener == nil {
 		return nil

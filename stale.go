@@ -18,6 +18,14 @@ func (p *path) clearStale() (removed bool, err error) {
 	return err == nil, p.failed("removing stale socket", err)
 }
 
+// refuseLive is the probe for a caller that minds nothing but a live socket.
+func (p *path) refuseLive() error {
+	if state, refusal := p.probe(); state == SocketLive {
+		return refusal
+	}
+	return nil
+}
+
 // probe finds out what is at the path. The error is the refusal, and is nil only
 // for SocketAbsent and SocketStale.
 func (p *path) probe() (SocketState, error) {

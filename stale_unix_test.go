@@ -131,3 +131,31 @@ func TestDotDotAfterASymlinkIsNotCollapsed(t *testing.T) {
 	mustOpen(t, "link/../s")
 	wantFiles(t, dir+"/real", "s", "s.lock", "sub")
 }
+
+// A killed holder's lock is free, and its socket is still open.
+// The waiter takes the lock and finds the socket live, twice.
+// The socket closes, and the waiter must go on to succeed.
+func TestWaitersWaitOutASocketThatOutlivesItsLock(t *testing.T) {
+	for _, acc := range []*access{nil, {mode: 0o600}} {
+		p := testPath(t)
+		dying := foreign(t, p.given)
+		probes := 0
+		p.sys.connect = func(address string, st socketType) error {
+			if probes++; probes == 3 {
+				must(t, dying.Close())
+			}
+			return connect(address, st)
+		}
+		lock, err := (&waiter{path: p, access: acc}).wait(t.Context())
+		must(t, err)
+		ln := lock.listener
+		if acc == nil {
+			ln, err = lock.Listen()
+			must(t, err)
+		}
+		if !ln.ReplacedStale() {
+			t.Error("found no stale socket")
+		}
+		must(t, lock.Close())
+	}
+}

@@ -19,6 +19,7 @@ type system struct {
 	chown    func(name string, gid uint32) error
 	lchmod   func(name string, mode fs.FileMode) error
 	listen   func(s *socket) error
+	rename   func(from, to string) error
 }
 
 func realSystem() *system {
@@ -32,6 +33,7 @@ func realSystem() *system {
 		chown:    chown,
 		lchmod:   lchmod,
 		listen:   (*socket).listen,
+		rename:   rename,
 	}
 }
 

@@ -18,7 +18,7 @@ func findHolder(name string, _ fileID) (state LockState, pid int) {
 	if err != nil {
 		return LockUnknown, 0
 	}
-	defer f.close()
+	defer f.close() //nolint:errcheck // it was only tested
 	test := unix.Flock_t{Type: unix.F_WRLCK}
 	switch err := unix.FcntlFlock(uintptr(f), unix.F_GETLK, &test); {
 	case err != nil:

@@ -20,14 +20,16 @@ const (
 )
 
 var (
-	errRefused, errAddressInUse, errNotPermitted error
-	probeTypes                                   []socketType
+	errRefused, errAddressInUse, errNotPermitted, errNotDirectory error
+	probeTypes                                                    []socketType
 )
 
 type file struct{}
 
 func openLock(string) (file, error)        { return file{}, errPlatform }
 func openRead(string) (file, error)        { return file{}, errPlatform }
+func createEntry(string) (file, error)     { return file{}, errPlatform }
+func (file) lockShared() error             { return errPlatform }
 func (file) lock() error                   { return errPlatform }
 func (file) unlock() error                 { return errPlatform }
 func (file) close() error                  { return errPlatform }
@@ -38,6 +40,9 @@ func (file) stat() (fileInfo, error)       { return fileInfo{}, errPlatform }
 
 func lstat(string) (fileInfo, error)          { return fileInfo{}, errPlatform }
 func unlink(string) error                     { return errPlatform }
+func rmdir(string) error                      { return errPlatform }
+func rename(string, string) error             { return errPlatform }
+func touch(file, string) error                { return errPlatform }
 func chown(string, uint32) error              { return errPlatform }
 func lchmod(string, fs.FileMode) error        { return errPlatform }
 func chmod(string, fs.FileMode) error         { return errPlatform }
@@ -49,12 +54,13 @@ type socket struct {
 	listener *net.UnixListener
 }
 
-func newSocket() (*socket, error)      { return nil, errPlatform }
-func (*socket) bind(string) error      { return errPlatform }
-func (*socket) listen() error          { return errPlatform }
-func (*socket) close() error           { return errPlatform }
-func connect(string, socketType) error { return errPlatform }
-func provesBound(error) bool           { return false }
+func newSocket() (*socket, error)                    { return nil, errPlatform }
+func (*socket) bind(string) error                    { return errPlatform }
+func (*socket) listen() error                        { return errPlatform }
+func (*socket) close() error                         { return errPlatform }
+func (*socket) acceptQueued() (*net.UnixConn, error) { return nil, errPlatform }
+func connect(string, socketType) error               { return errPlatform }
+func provesBound(error) bool                         { return false }
 
 func hostname() string                           { return "" }
 func pidNamespace() uint64                       { return 0 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"go.uber.org/goleak"
 	"golang.org/x/sys/windows"
 )
 
@@ -95,4 +96,10 @@ func TestSymlinkAtTheLockPath(t *testing.T) {
 	_, err = TryLock(sock)
 	wantRefusal(t, err, CodeIO, sock, "opening lock PATH.lock: not a regular file (symlink)")
 	wantFiles(t, filepath.Dir(sock), "s.sock.lock")
+}
+
+// checkDescriptors checks goroutines alone: the runtime's own handles come and go.
+func checkDescriptors(t *testing.T) (done func()) {
+	running := goleak.IgnoreCurrent()
+	return func() { goleak.VerifyNone(t, running) }
 }

@@ -1,0 +1,168 @@
+//go:build linux || darwin || freebsd || netbsd || openbsd
+
+package solosock
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/solosock/solosock/internal/testenv"
+)
+
+// These call repair, which is one of Guard's looks, so that none waits out its interval.
+
+// A client connects, and is not accepted yet.
+// The socket is deleted and bound again, twice, with another client each time.
+// Accept must serve all three.
+func TestRepairServesQueuedConnections(t *testing.T) {
+	sock := sockPath(t)
+	defer checkDescriptors(t)()
+	ln := mustOpen(t, sock, WithMode(0o640))
+	for i := range byte(3) {
+		if i > 0 {
+			must(t, os.Remove(sock))
+			must(t, ln.repair())
+		}
+		client, err := net.Dial("unix", sock)
+		must(t, err)
+		_, err = client.Write([]byte{i})
+		must(t, errors.Join(err, client.Close()))
+	}
+	must(t, ln.SetDeadline(time.Now().Add(testenv.Patience)))
+	for i := range byte(3) {
+		conn, err := ln.AcceptUnix()
+		must(t, err)
+		if got, _ := io.ReadAll(conn); string(got) != string(i) {
+			t.Errorf("connection %d sent %v", i, got)
+		}
+		must(t, conn.Close())
+	}
+	wantMode(t, sock, 0o640)
+
+	must(t, os.Remove(sock))
+	must(t, ln.repair()) // leaves a retired socket for Close
+	must(t, ln.Close())
+	wantFiles(t, filepath.Dir(sock), "s.sock.lock")
+}
+
+func TestAcceptCarriesOnAcrossRepairs(t *testing.T) {
+	sock := sockPath(t)
+	ln := mustOpen(t, sock)
+	results := make(chan error)
+	for range 4 {
+		go func() {
+			for {
+				conn, err := ln.Accept()
+				if results <- err; err != nil {
+					return
+				}
+				_ = conn.Close()
+			}
+		}()
+	}
+	for range 100 {
+		must(t, os.Remove(sock))
+		must(t, ln.repair())
+		client, err := net.Dial("unix", sock)
+		must(t, err)
+		must(t, errors.Join(<-results, client.Close()))
+	}
+	must(t, ln.Close())
+	for range 4 {
+		if err := <-results; !errors.Is(err, net.ErrClosed) {
+			t.Errorf("Accept ended with %v", err)
+		}
+	}
+}
+
+func TestDeadlineSurvivesARepair(t *testing.T) {
+	sock := sockPath(t)
+	ln := mustOpen(t, sock)
+	must(t, ln.SetDeadline(longAgo))
+	must(t, os.Remove(sock))
+	must(t, ln.repair())
+	if _, err := ln.Accept(); !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("got %v", err)
+	}
+}
+
+// Both files are deleted.
+// The guard binds. By then a starter must be locked out.
+func TestRepairTakesTheLockBeforeItBinds(t *testing.T) {
+	sock := sockPath(t)
+	sys := realSystem()
+	ln, err := openListener(sys, sock)
+	must(t, err)
+	must(t, errors.Join(os.Remove(sock), os.Remove(sock+".lock")))
+	var errB error
+	sys.bind = func(s *socket, address string) error {
+		_, errB = TryLock(sock)
+		return s.bind(address)
+	}
+	must(t, ln.repair())
+	wantRefusal(t, errB, CodeLocked, sock, lockedBy(os.Getpid()))
+	wantReachable(t, sock, ln)
+	must(t, ln.Close())
+	wantUnlocked(t, sock)
+}
+
+// The lock file is deleted, and a starter locks a new one.
+// The guard looks while the starter is on its way to being refused.
+func TestStarterHoldingTheLockIsNoLoss(t *testing.T) {
+	sock := sockPath(t)
+	ln := mustOpen(t, sock)
+	must(t, os.Remove(sock+".lock"))
+	starter := mustLock(t, sock)
+	if err := ln.repair(); err == nil || errors.Is(err, ErrLost) {
+		t.Fatalf("got %v, want a reason to look again", err)
+	}
+	must(t, starter.Close())
+	must(t, ln.repair())
+	_, err := TryLock(sock)
+	wantRefusal(t, err, CodeLocked, sock, lockedBy(os.Getpid()))
+}
+
+func TestGuardRetriesWhatProvesNothing(t *testing.T) {
+	sock := sockPath(t)
+	sys := realSystem()
+	ln, err := openListener(sys, sock)
+	must(t, err)
+	must(t, errors.Join(os.Remove(sock), os.Remove(sock+".lock")))
+	sys.lstat = func(string) (fileInfo, error) { sys.lstat = lstat; return fileInfo{}, unix.EACCES }
+	sys.openLock = func(string) (file, error) { sys.openLock = openLock; return -1, unix.EMFILE }
+	sys.bind = func(*socket, string) error { sys.bind = (*socket).bind; return unix.ENOSPC }
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	sys.listen = func(s *socket) error { cancel(); return s.listen() }
+	if err := ln.Guard(ctx); !errors.Is(err, context.Canceled) {
+		t.Fatalf("got %v", err)
+	}
+	wantReachable(t, sock, ln)
+	must(t, ln.Close())
+	must(t, ln.Guard(t.Context()))
+}
+
+func TestGuardReportsLoss(t *testing.T) {
+	for why, after := range map[string]func(sock string){
+		"something else is at the path":                          func(sock string) { mustOpen(t, sock) },
+		"the socket is gone and another instance holds the lock": func(sock string) { mustLock(t, sock) },
+		"its directory is gone":                                  func(sock string) { must(t, os.Remove(filepath.Dir(sock))) },
+	} {
+		sock := sockPath(t)
+		ln := mustOpen(t, sock)
+		must(t, errors.Join(os.Remove(sock), os.Remove(sock+".lock")))
+		after(sock)
+		ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+		wantRefusal(t, ln.Guard(ctx), CodeLost, sock, "PATH was lost: "+why)
+		cancel()
+		must(t, ln.Close())
+	}
+}

@@ -1,0 +1,190 @@
+package solosock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/solosock/solosock/internal/backoff"
+)
+
+// WaitListener is [OpenListener] for a standby: while the path is in use, it waits.
+// Standbys are served in order of arrival, and a live holder is never displaced,
+// however long it has been stopped. Any refusal but [ErrInUse] ends the wait.
+//
+// When ctx ends first, the error says how the wait stood. It matches both ctx.Err()
+// and the last refusal, and nothing is left behind.
+func WaitListener(ctx context.Context, sockPath string, opts ...Option) (*Listener, error) {
+	p, err := newPath(realSystem(), sockPath)
+	if err != nil {
+		return nil, err
+	}
+	acc, err := p.validate(opts)
+	if err != nil {
+		return nil, err
+	}
+	lock, err := (&waiter{path: p, access: &acc}).wait(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return lock.listener, nil
+}
+
+// WaitLock is [TryLock] for a standby. It waits as [WaitListener] does, in the same
+// queue. That includes waiting while a live socket is at the path: a killed holder's
+// socket can outlast its lock, and would make the [Lock.Listen] that follows fail.
+func WaitLock(ctx context.Context, sockPath string) (*Lock, error) {
+	p, err := newPath(realSystem(), sockPath)
+	if err != nil {
+		return nil, err
+	}
+	return (&waiter{path: p}).wait(ctx)
+}
+
+// A waiter is one call of WaitListener or WaitLock.
+type waiter struct {
+	path   *path
+	access *access // nil if the lock alone is wanted
+
+	ticket   *ticket   // nil while there is no queue
+	lockFile *lockFile // open between tries, since closing it would wake the watcher
+	watcher  watcher
+	backoff  backoff.Backoff
+
+	attempts int
+	refusal  error
+}
+
+// pollLimit is the first waiter's longest sleep when no event can wake it.
+const pollLimit = 50 * time.Millisecond
+
+func (w *waiter) wait(ctx context.Context) (*Lock, error) {
+	start := time.Now()
+	defer w.leave()
+	for ctx.Err() == nil {
+		blocker := w.queueUp()
+		if blocker == "" {
+			if lock, err := w.try(); !errors.Is(err, ErrInUse) {
+				return lock, err
+			}
+		}
+		w.sleep(ctx, blocker)
+	}
+	return nil, w.giveUp(ctx, time.Since(start))
+}
+
+// queueUp makes sure of a place in the queue, and returns the file to wait for, if any.
+func (w *waiter) queueUp() (blocker string) {
+	q := w.path.queue()
+	if w.attempts == 0 && w.ticket == nil && !q.exists() {
+		return "" // nobody is waiting, and the path may well be free
+	}
+	if w.ticket != nil && !w.ticket.renew() {
+		w.ticket.leave()
+		w.ticket = nil
+	}
+	if w.ticket == nil {
+		if w.ticket = q.enter(); w.ticket == nil {
+			return ""
+		}
+	}
+	return w.ticket.blocker()
+}
+
+func (w *waiter) try() (*Lock, error) {
+	w.attempts++
+	held, err := w.path.acquireFrom(&w.lockFile)
+	if err != nil {
+		w.refusal = err
+		return nil, err
+	}
+	lock := &Lock{path: w.path, held: held}
+	if w.access != nil {
+		_, err = lock.listen(*w.access, true)
+	} else {
+		err = w.path.refuseLive()
+	}
+	if err != nil {
+		_ = lock.Close()
+		w.refusal = err
+		return nil, err
+	}
+	// Closing a watcher takes the kernel milliseconds, which a takeover cannot spare.
+	w.watcher.stop()
+	lock.watcher, w.watcher = w.watcher, watcher{}
+	return lock, nil
+}
+
+// sleep returns when it is worth looking again.
+func (w *waiter) sleep(ctx context.Context, blocker string) {
+	limit, fresh := 2*heartbeat, false
+	switch {
+	case blocker != "":
+		fresh = w.watcher.watchEntry(blocker)
+	case w.lockFile != nil:
+		fresh = w.watcher.watchLock(w.path.lockName())
+	default:
+		w.watcher.stop() // a live socket closes with no event, and our own tries make some
+	}
+	if fresh {
+		return // the event may have come before the watch
+	}
+	if !w.watcher.watching() && (blocker != "" || w.lockFile != nil) {
+		limit = min(limit, pollLimit*time.Duration(1+w.placesBack()))
+	}
+	delay := w.backoff.Next(limit)
+	if w.ticket != nil {
+		delay = min(delay, w.ticket.untilHeartbeat())
+	}
+	if w.watcher.sleep(ctx, delay) {
+		w.backoff.Reset()
+	}
+}
+
+func (w *waiter) placesBack() int {
+	if w.ticket == nil {
+		return 0
+	}
+	return len(w.ticket.ahead)
+}
+
+func (w *waiter) leave() {
+	if w.lockFile != nil {
+		_ = w.lockFile.file.close()
+	}
+	if w.ticket != nil {
+		w.ticket.leave()
+	}
+	w.watcher.close()
+}
+
+func (w *waiter) giveUp(ctx context.Context, waited time.Duration) error {
+	p, ahead := w.path, 0
+	if w.ticket != nil {
+		ahead = p.queue().count(&w.ticket.entry)
+	}
+	msg := fmt.Sprintf("gave up waiting for %s after %.1fs (attempts: %d, waiters ahead: %d)", p.given, waited.Seconds(), w.attempts, ahead)
+	switch {
+	case w.refusal != nil:
+	case w.ticket == nil: // ctx had ended before the call
+		return fmt.Errorf("%s: %w", msg, ctx.Err())
+	default:
+		w.refusal = w.presumedRefusal()
+	}
+	return reworded{msg + ": " + w.refusal.Error(), errors.Join(w.refusal, ctx.Err(), context.Cause(ctx))}
+}
+
+// presumedRefusal stands in for the try that a waiter at the back never made.
+func (w *waiter) presumedRefusal() error {
+	var owner *Owner
+	if r, ok := w.path.peekRecord(); ok {
+		owner = asHolder(r.owner())
+	}
+	if owner == nil {
+		if err := w.path.refuseLive(); err != nil {
+			return err
+		}
+	}
+	return w.path.locked(owner)
+}

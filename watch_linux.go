@@ -1,0 +1,92 @@
+package solosock
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/solosock/solosock/internal/backoff"
+)
+
+// A watcher sleeps until one file is closed. Unlike a blocking flock, that can be
+// cancelled. The zero value watches nothing, and so does one that the kernel turns
+// down, since a user may have as few as 128; its sleep is then just a sleep.
+type watcher struct {
+	events *os.File
+	fd     int
+	wd     int // 0 for none
+	yields int // how many more sleeps only give up the processor
+}
+
+// The close event comes just before the lock is free, and waking us may have
+// preempted the very process that is freeing it.
+const yieldsAfterEvent = 3
+
+// watchLock and watchEntry report whether the file was not watched before.
+func (w *watcher) watchLock(name string) (fresh bool) { return w.watch(name, unix.IN_CLOSE) }
+
+// An entry's owner has it open for writing, and those who test it do not.
+func (w *watcher) watchEntry(name string) (fresh bool) {
+	return w.watch(name, unix.IN_CLOSE_WRITE|unix.IN_MOVE_SELF)
+}
+
+func (w *watcher) watch(name string, mask uint32) (fresh bool) {
+	if w.events == nil {
+		fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+		if err != nil {
+			return false
+		}
+		w.events, w.fd = os.NewFile(uintptr(fd), "inotify"), fd
+	}
+	wd, err := unix.InotifyAddWatch(w.fd, name, mask|unix.IN_DONT_FOLLOW)
+	if err == nil && wd == w.wd {
+		return false
+	}
+	w.stop()
+	w.wd = max(wd, 0)
+	return err == nil
+}
+
+func (w *watcher) watching() bool { return w.wd != 0 }
+
+func (w *watcher) stop() {
+	if w.watching() {
+		_, _ = unix.InotifyRmWatch(w.fd, uint32(w.wd))
+	}
+	w.wd, w.yields = 0, 0
+}
+
+// sleep reports whether an event cut it short.
+func (w *watcher) sleep(ctx context.Context, d time.Duration) (woken bool) {
+	if w.yields > 0 {
+		w.yields--
+		_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+		return true
+	}
+	if !w.watching() || w.events.SetReadDeadline(time.Now().Add(d)) != nil {
+		backoff.Sleep(ctx, d)
+		return false
+	}
+	interrupted := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		_ = w.events.SetReadDeadline(longAgo)
+		close(interrupted)
+	})
+	var events [16 * unix.SizeofInotifyEvent]byte
+	_, err := w.events.Read(events[:])
+	if !stop() {
+		<-interrupted
+	}
+	if err == nil {
+		w.yields = yieldsAfterEvent
+	}
+	return err == nil
+}
+
+func (w *watcher) close() {
+	if w.events != nil {
+		_ = w.events.Close()
+	}
+}
