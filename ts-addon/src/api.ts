@@ -30,7 +30,7 @@ export interface Listener {
    * Resolves when the listener closes. Rejects with the code `lost` when the path cannot
    * be had back, and with the signal's reason when that aborts.
    */
-  guard?(options?: AbortOptions): Promise<void>;
+  guard(options?: AbortOptions): Promise<void>;
   [Symbol.asyncDispose](): Promise<void>;
 }
 

@@ -1,11 +1,13 @@
 import type { Server } from "node:net";
-import type { Listener, ListenOptions, Lock, Status } from "./api.js";
+import type { AbortOptions, Listener, ListenOptions, Lock, Status } from "./api.js";
 import { inspectLock, inspectSocket } from "./inspect.js";
 import { PathLock } from "./lock.js";
 import { acquire } from "./lockfile.js";
-import { checkAccess } from "./options.js";
+import { checkAccess, checkSignal } from "./options.js";
 import { SocketPath } from "./path.js";
+import { Queue } from "./queue.js";
 import { checkServer } from "./server.js";
+import { wait } from "./wait.js";
 
 export type { AbortOptions, Listener, ListenOptions, Lock, Owner, Status } from "./api.js";
 export { type ErrorCode, SolosockError } from "./errors.js";
@@ -25,6 +27,26 @@ export async function openListener(server: Server, sockPath: string, options?: L
 }
 
 /**
+ * {@link openListener} for a standby: while the path is in use, it waits. Standbys are served
+ * in order of arrival, and a live holder is never displaced. Any refusal but `locked` or
+ * `live` ends the wait.
+ *
+ * When the signal aborts, it rejects with the last refusal's code and owner, a message that
+ * says how the wait stood, and the signal's reason as `cause`. Nothing is left behind.
+ */
+export async function waitListener(
+  server: Server,
+  sockPath: string,
+  options?: ListenOptions & AbortOptions,
+): Promise<Listener> {
+  const path = new SocketPath(sockPath);
+  const access = checkAccess(path, options);
+  const signal = checkSignal(path, options);
+  checkServer(path, server);
+  return wait(path, signal, { listens: true, take: (file) => PathLock.open(path, file, server, access) });
+}
+
+/**
  * Takes the lock on `sockPath + ".lock"` without waiting, or throws a `SolosockError`. With
  * no socket it is a plain single-instance lock, and `sockPath` may be of any length.
  */
@@ -34,11 +56,22 @@ export function tryLock(sockPath: string): Lock {
 }
 
 /**
+ * {@link tryLock} for a standby. It waits as {@link waitListener} does, in the same queue.
+ *
+ * A killed holder's socket can outlast its lock by an instant, so {@link Lock.listen} may
+ * still be refused as `live` right after; it is safe to call again.
+ */
+export async function waitLock(sockPath: string, options?: AbortOptions): Promise<Lock> {
+  const path = new SocketPath(sockPath);
+  return wait(path, checkSignal(path, options), { listens: false, take: (file) => new PathLock(path, file) });
+}
+
+/**
  * Reports what is at `sockPath` and who holds its lock. It creates nothing and never takes
  * the lock, so it cannot make a starter fail. What it cannot establish is `unknown`. The
  * answer may be out of date at once: to act on a path, take its lock.
  */
 export function inspect(sockPath: string): Status {
   const path = new SocketPath(sockPath);
-  return { socket: inspectSocket(path), ...inspectLock(path), waiters: 0 };
+  return { socket: inspectSocket(path), ...inspectLock(path), waiters: new Queue(path).count() };
 }

@@ -1,12 +1,14 @@
 import type { Server } from "node:net";
-import type { Listener } from "./api.js";
+import type { AbortOptions, Listener } from "./api.js";
 import { type Bound, removeClosed, removeOpen } from "./bind.js";
-import type { SocketPath } from "./path.js";
+import { guard, type Ward } from "./guard.js";
+import { checkSignal } from "./options.js";
+import { Pacer } from "./pacer.js";
+import { rebind } from "./rebind.js";
 import { listen } from "./server.js";
 
 /** What a listener needs from its lock. */
-export interface Tenancy {
-  readonly path: SocketPath;
+export interface Tenancy extends Pick<Ward, "path" | "access" | "retakeLock"> {
   /** Called once, when the socket is gone and its connections have ended. */
   end(): void;
 }
@@ -20,6 +22,9 @@ export class SocketListener implements Listener {
   #state: "open" | "draining" | "closed" = "open";
   /** Kept for the next call of close, since closing the server directly has nobody to tell. */
   readonly #failures: unknown[] = [];
+  readonly #guards = new Set<Pacer>();
+  /** Closes the socket that a guard replaced, if that is still serving its queue. */
+  #retire = () => {};
   #onClosed = () => {};
   readonly #closed = new Promise<void>((resolve) => {
     this.#onClosed = resolve;
@@ -55,6 +60,29 @@ export class SocketListener implements Listener {
     if (failures.length > 0) throw failures[0];
   }
 
+  async guard(options?: AbortOptions): Promise<void> {
+    const signal = checkSignal(this.#tenancy.path, options);
+    const ward: Ward = {
+      ...this.#tenancy,
+      socket: () => (this.#state === "open" && this.#server.listening ? this.#socket : undefined),
+      replace: (socket) => {
+        const retire = rebind(ward.path, this.#server, this.#socket, socket);
+        this.#retire();
+        this.#retire = retire;
+        this.#socket = socket;
+      },
+    };
+    // The server decides whether the process lives, and it may have been unref'd.
+    const pacer = new Pacer(signal, { keepsAlive: false });
+    this.#guards.add(pacer);
+    try {
+      await guard(ward, pacer, signal);
+    } finally {
+      this.#guards.delete(pacer);
+      pacer.close();
+    }
+  }
+
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
@@ -71,6 +99,8 @@ export class SocketListener implements Listener {
   #stop(remove: typeof removeOpen): void {
     this.#state = "draining";
     this.#keepFailure(() => remove(this.#tenancy.path, this.#socket));
+    this.#retire();
+    for (const pacer of this.#guards) pacer.wake();
   }
 
   #finish(): void {

@@ -3,7 +3,7 @@ import type { Listener, ListenOptions, Lock } from "./api.js";
 import { bind } from "./bind.js";
 import { attempt } from "./errors.js";
 import { SocketListener } from "./listener.js";
-import { type LockFile, release } from "./lockfile.js";
+import { acquire, type LockFile, release } from "./lockfile.js";
 import { type Access, checkAccess } from "./options.js";
 import type { SocketPath } from "./path.js";
 import { checkServer } from "./server.js";
@@ -25,6 +25,8 @@ export class PathLock implements Lock {
   static async open(path: SocketPath, file: LockFile, server: Server, access: Access): Promise<Listener> {
     const lock = new PathLock(path, file);
     try {
+      // Again, since a standby's server may have been put to other use while it waited.
+      checkServer(path, server);
       return await lock.#listen(server, access, () => lock.#release());
     } catch (error) {
       attempt(() => lock.#release());
@@ -51,7 +53,8 @@ export class PathLock implements Lock {
       this.#listener = undefined;
       afterClose?.();
     };
-    const listener = new SocketListener({ path, end }, server, socket, replacedStale);
+    const tenancy = { path, access, end, retakeLock: () => this.#retake() };
+    const listener = new SocketListener(tenancy, server, socket, replacedStale);
     this.#listener = listener;
     await listener.start();
     return listener;
@@ -81,6 +84,14 @@ export class PathLock implements Lock {
       throw error;
     }
     this.#release();
+  }
+
+  #retake(): void {
+    const path = this.#path;
+    const old = this.#file;
+    if (!old || path.lockStep("checking lock", () => path.sys.leadsTo(path.lockName, old.id))) return;
+    this.#file = acquire(path);
+    attempt(() => release(path, old));
   }
 
   #release(): void {

@@ -44,6 +44,10 @@ export class System {
     }
   }
 
+  rename(from: string, to: string): void {
+    fs.renameSync(from, to);
+  }
+
   /** Follows no symlink, never blocks, and creates with mode 0600. */
   open(path: string, how: OpenHow): number {
     // The addon takes a string of this size for a mistake; the kernel's limit is lower.

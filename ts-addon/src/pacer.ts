@@ -1,0 +1,43 @@
+/** The sleeps of one waiting call: exponential backoff with jitter, cut short by a signal. */
+export class Pacer {
+  readonly #signal: AbortSignal | undefined;
+  readonly #keepsAlive: boolean;
+  #delay = 1;
+  #timer: NodeJS.Timeout | undefined;
+  #resume = () => {};
+
+  constructor(signal: AbortSignal | undefined, { keepsAlive }: { keepsAlive: boolean }) {
+    this.#signal = signal;
+    this.#keepsAlive = keepsAlive;
+    // Once, not for each sleep as timers/promises would, which an idle standby would pay for.
+    signal?.addEventListener("abort", this.wake);
+  }
+
+  /** Returns the next delay in milliseconds, which is at most `cap`. */
+  backOff(cap: number): number {
+    const delay = Math.min(this.#delay, cap);
+    this.#delay = delay * 2;
+    return (delay * (1 + Math.random())) / 2;
+  }
+
+  reset(delay = 1): void {
+    this.#delay = delay;
+  }
+
+  sleep(ms: number): Promise<void> {
+    return new Promise((resolve) => {
+      this.#resume = resolve;
+      this.#timer = setTimeout(resolve, Math.max(1, Math.round(ms)));
+      if (!this.#keepsAlive) this.#timer.unref();
+    });
+  }
+
+  readonly wake = (): void => {
+    clearTimeout(this.#timer);
+    this.#resume();
+  };
+
+  close(): void {
+    this.#signal?.removeEventListener("abort", this.wake);
+  }
+}

@@ -1,0 +1,100 @@
+// The directory PATH.queue. It decides only who tries next. Exclusion never rests on it,
+// which is why its failures can be ignored.
+
+import { lstatSync, readdirSync, rmdirSync, type Stats } from "node:fs";
+import { attempt, hasCode } from "./errors.js";
+import type { SocketPath } from "./path.js";
+import type { System } from "./system.js";
+
+/** A doorway, c.TOKEN, or a ticket, t.ORDER-PID-TOKEN. */
+export interface Entry {
+  /** The whole path. */
+  readonly file: string;
+  readonly doorway: boolean;
+  readonly order: number;
+  readonly token: string;
+}
+
+const entryName = /^(?:c\.|t\.([0-9]{1,15})-[0-9]{1,10}-)([0-9a-f]{32})$/;
+const hungAfterMs = 2000;
+
+/** Sorts tickets into the order in which they are served. */
+export function compareTickets(a: Entry, b: Entry): number {
+  return a.order - b.order || Number(a.token > b.token) - Number(a.token < b.token);
+}
+
+export class Queue {
+  readonly sys: System;
+  readonly dir: string;
+
+  constructor(path: SocketPath) {
+    this.sys = path.sys;
+    this.dir = `${path.abs}.queue`;
+  }
+
+  /** False for a symlink, which must not be followed. */
+  exists(): boolean {
+    return peek(this.dir)?.isDirectory() ?? false;
+  }
+
+  /** Returns the entries that it can read, in no order. */
+  scan(): Entry[] {
+    const entries: Entry[] = [];
+    for (const name of (this.exists() && attempt(() => readdirSync(this.dir))) || []) {
+      const [, order, token] = entryName.exec(name) ?? [];
+      if (token) entries.push({ file: `${this.dir}/${name}`, doorway: !order, order: Number(order ?? 0), token });
+    }
+    return entries;
+  }
+
+  /** A file with content, or of another kind, is somebody else's whatever its name. */
+  stat(entry: Entry): Stats | undefined {
+    const info = peek(entry.file);
+    return info?.isFile() && info.size === 0 ? info : undefined;
+  }
+
+  /** Whether the entry's owner is neither dead nor hung. If it is either, `sweep` removes the entry. */
+  test(entry: Entry, { sweep }: { sweep: boolean }): boolean {
+    const { sys } = this;
+    const info = this.stat(entry);
+    if (!info) return false;
+    let fd: number | undefined;
+    try {
+      fd = sys.open(entry.file, "read");
+    } catch (error) {
+      if (hasCode(error, "ENOENT")) return false;
+    }
+    const dead = fd !== undefined && attempt(() => sys.flock(fd, "shared"));
+    // A time in the future counts too, or a clock set back would wedge the queue.
+    const live = !dead && Math.abs(Date.now() - info.mtimeMs) <= hungAfterMs;
+    // The shared lock lasts through the unlink, so an owner that has yet to lock its
+    // doorway fails to, and starts over.
+    if (!live && sweep) attempt(() => sys.unlink(entry.file));
+    if (fd !== undefined) attempt(() => sys.close(fd));
+    return live;
+  }
+
+  /** Counts the live tickets: all of them, or those ahead of `own`. */
+  count(own?: Entry): number {
+    const tickets = this.scan().filter((entry) => !entry.doorway && (!own || compareTickets(entry, own) < 0));
+    return tickets.filter((entry) => this.test(entry, { sweep: false })).length;
+  }
+
+  /** Removes the directory, unless a live waiter or somebody's file is in it. */
+  tidy(): void {
+    if (!this.#remove() && !this.scan().some((entry) => this.test(entry, { sweep: true }))) this.#remove();
+  }
+
+  #remove(): boolean {
+    try {
+      rmdirSync(this.dir);
+      return true;
+    } catch {
+      return false;
+    }
+  }
+}
+
+function peek(file: string): Stats | undefined {
+  return attempt(() => lstatSync(file, { throwIfNoEntry: false }));
+}

@@ -1,0 +1,59 @@
+// Moves a running server to a new socket. Node has no public way to: close() and listen()
+// would emit "close" and "listening", and an HTTP server would hang up on idle clients.
+// So this file, and no other, uses the `_handle` that Node's own cluster module relies on.
+
+import { createServer, type Server } from "node:net";
+import { type Bound, discard } from "./bind.js";
+import type { SocketPath } from "./path.js";
+import { abandon, backlog } from "./server.js";
+
+interface Handle {
+  onconnection?: (...args: unknown[]) => void;
+  close(): void;
+  unref(): void;
+}
+
+type Internals = Server & { _handle?: Handle | null; _unref?: boolean };
+
+/** Returns a function that closes the old socket early. Otherwise it closes once its queue is served. */
+export function rebind(path: SocketPath, server: Internals, old: Bound, fresh: Bound): () => void {
+  const oldHandle = server._handle;
+  if (!oldHandle?.onconnection) {
+    discard(path, fresh);
+    throw path.refuse("unsupported", `cannot restore ${path.given}: this runtime cannot move a server to a new socket`);
+  }
+  const handle = listeningHandle(path, fresh);
+  // The callback finds its server through `this`.
+  handle.onconnection = oldHandle.onconnection.bind(oldHandle);
+  if (server._unref) handle.unref();
+  server._handle = handle;
+
+  let next: NodeJS.Immediate | undefined;
+  let open = true;
+  const retire = () => {
+    clearImmediate(next);
+    if (open) oldHandle.close();
+    open = false;
+  };
+  // Closing the old socket now would drop the connections in its queue.
+  const drain = () => {
+    if (path.sys.hasQueued(old.fd)) next = setImmediate(drain);
+    else retire();
+  };
+  drain();
+  return retire;
+}
+
+/** Listens through a server that nobody else can see, so that a failure leaves the real one alone. */
+function listeningHandle(path: SocketPath, socket: Bound): Handle {
+  const donor: Internals = createServer().on("error", () => {});
+  path.sys.disown(socket.fd);
+  donor.listen({ fd: socket.fd }, backlog);
+  const handle = donor._handle;
+  if (!handle) {
+    abandon(path, socket);
+    throw path.refuse("io", `listening on ${path.given} failed`);
+  }
+  donor._handle = null;
+  return handle;
+}

@@ -1,0 +1,133 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, futimesSync, mkdirSync } from "node:fs";
+import { attempt, hasCode } from "./errors.js";
+import { compareTickets, type Entry, type Queue } from "./queue.js";
+
+export const heartbeatMs = 500;
+// A timer that fires a little early must not cost a second wake-up.
+const heartbeatSlackMs = 50;
+const maxOrder = 999_999_999_999_999;
+// Starting over takes another waiter removing our doorway or the directory at just that moment.
+const enterRounds = 100;
+
+/**
+ * A waiter's place in a queue: a file that it keeps locked, to show that it is alive, and
+ * touched, to show that it is not hung.
+ */
+export class Ticket {
+  readonly #queue: Queue;
+  readonly #fd: number;
+  #entry: Entry;
+  #touched = 0;
+  /** Those that may yet become earlier tickets. */
+  #doorways: Entry[] = [];
+  /** The earlier tickets at the last scan, in order. Undefined until the doorways have cleared. */
+  #ahead: Entry[] | undefined;
+
+  /** Takes a ticket at the back. Returns undefined if no queue can be had. */
+  static enter(queue: Queue): Ticket | undefined {
+    for (let round = 0; round < enterRounds; round++) {
+      let ticket: Ticket | undefined;
+      try {
+        attempt(() => mkdirSync(queue.dir, 0o700)); // lstat tells whether it is there, whoever made it
+        if (!queue.sys.lstatExisting(queue.dir).isDirectory()) return undefined;
+        ticket = new Ticket(queue);
+        if (ticket.#draw()) return ticket;
+        ticket.leave();
+      } catch (error) {
+        if (ticket) ticket.leave();
+        else queue.tidy();
+        if (!hasCode(error, "ENOENT")) return undefined;
+      }
+    }
+    return undefined;
+  }
+
+  private constructor(queue: Queue) {
+    const token = randomBytes(16).toString("hex");
+    this.#queue = queue;
+    this.#entry = { file: `${queue.dir}/c.${token}`, doorway: true, order: 0, token };
+    this.#fd = queue.sys.open(this.#entry.file, "create-new");
+  }
+
+  /**
+   * Turns the doorway into a ticket, unless somebody is testing it. While this chooses an
+   * order, the doorway tells later waiters that a ticket ahead of theirs may be about to appear.
+   */
+  #draw(): boolean {
+    const queue = this.#queue;
+    if (!queue.sys.flock(this.#fd, "exclusive")) return false;
+    const lastFirst = queue.scan().sort((a, b) => b.order - a.order);
+    const order = (lastFirst.find((entry) => queue.stat(entry))?.order ?? 0) + 1;
+    if (order > maxOrder) throw new RangeError("no order is left");
+    const { token } = this.#entry;
+    const file = `${queue.dir}/t.${order}-${process.pid}-${token}`;
+    this.#touch(); // or a slow start would make the ticket look hung from birth
+    queue.sys.rename(this.#entry.file, file);
+    this.#entry = { file, doorway: false, order, token };
+    this.#doorways = queue.scan().filter((entry) => entry.doorway);
+    return true;
+  }
+
+  #touch(): void {
+    const now = Date.now() / 1000;
+    attempt(() => futimesSync(this.#fd, now, now));
+    this.#touched = performance.now();
+  }
+
+  untilHeartbeat(): number {
+    return this.#touched + heartbeatMs - performance.now();
+  }
+
+  /** Keeps the ticket from looking hung, and returns false if it was removed for that. */
+  renew(): boolean {
+    if (this.untilHeartbeat() < heartbeatSlackMs) this.#touch();
+    return existsSync(this.#entry.file);
+  }
+
+  /** Tests only the nearest ticket ahead, so that a long queue costs no more than a short one. */
+  isFirst(): boolean {
+    const isLive = (entry: Entry) => this.#queue.test(entry, { sweep: true });
+    if (this.#ahead) {
+      const nearest = this.#ahead.at(-1);
+      if (!nearest || isLive(nearest)) return !nearest;
+    } else {
+      this.#doorways = this.#doorways.filter(isLive);
+      if (this.#doorways.length > 0) return false;
+    }
+    const earlier = this.#queue.scan().filter((entry) => !entry.doorway && compareTickets(entry, this.#entry) < 0);
+    earlier.sort(compareTickets);
+    this.#ahead = earlier.slice(0, earlier.findLastIndex(isLive) + 1);
+    return this.#ahead.length === 0;
+  }
+
+  /**
+   * Guesses how many are ahead without a scan, by supposing that they leave from the front.
+   * It sets the pace of polling and nothing else.
+   */
+  place(): number {
+    const ahead = this.#ahead ?? [];
+    const isGone = (index: number) => !existsSync(ahead[index]?.file ?? "");
+    if (ahead.length > 1 && isGone(0)) {
+      let [gone, kept] = [0, ahead.length - 1];
+      while (kept - gone > 1) {
+        const middle = (gone + kept) >> 1;
+        if (isGone(middle)) gone = middle;
+        else kept = middle;
+      }
+      ahead.splice(0, kept);
+    }
+    return ahead.length;
+  }
+
+  countAhead(): number {
+    return this.#queue.count(this.#entry);
+  }
+
+  /** Unlinks before it closes, since the close is what wakes a waiter in another language. */
+  leave(): void {
+    attempt(() => this.#queue.sys.unlink(this.#entry.file));
+    attempt(() => this.#queue.sys.close(this.#fd));
+    this.#queue.tidy();
+  }
+}
