@@ -1,24 +1,52 @@
 QUINT := node_modules/.bin/quint
+INSTALLED := node_modules/.package-lock.json
 # Quint's default evaluator is a download; the TypeScript one ships with it.
 BACKEND := --backend typescript
+# No run makes a random choice, so one sample is all there is.
+TEST := $(QUINT) test $(BACKEND) --max-samples 1
 
 SEED ?= 1
 TRACES ?= 550
 STEPS ?= 50
 OUT ?= traces
 
-.PHONY: traces traces-locked traces-cleaner traces-unlocked traces-race
+RUNS := runs-locked runs-unlocked runs-cleaner
+CHECKS := check-listener
+SAMPLED := traces-locked traces-cleaner traces-unlocked
 
-node_modules/.package-lock.json: package-lock.json
-	npm ci --ignore-scripts --no-audit --no-fund
+.PHONY: verify lint apalache traces traces-race check-explore $(RUNS) $(CHECKS) $(SAMPLED)
+
+# Quint typechecks whatever it tests, and uses one core.
+verify: $(INSTALLED)
+	$(MAKE) --no-print-directory -j2 $(CHECKS) check-explore $(RUNS)
+
+$(CHECKS): check-%: $(INSTALLED)
+	$(TEST) $*_check.qnt
+
+check-explore: $(INSTALLED)
+	$(TEST) explore.qnt --main explore_check
+
+$(RUNS): runs-%: $(INSTALLED)
+	$(TEST) listener.qnt --main listener_$*
+
+# These import every other file.
+lint: $(INSTALLED)
+	for file in listener.qnt *_check.qnt; do $(QUINT) typecheck $$file || exit; done
+
+# Needs Java, and downloads Apalache on first use.
+apalache: $(INSTALLED)
+	$(QUINT) verify listener.qnt --main listener_locked --invariant guarantees --max-steps 30
 
 traces: traces-locked traces-cleaner traces-race
 
-traces-locked traces-cleaner traces-unlocked: traces-%: node_modules/.package-lock.json
+$(SAMPLED): traces-%: $(INSTALLED)
 	mkdir -p $(OUT) && rm -f $(OUT)/$*_*.itf.json
 	$(QUINT) run listener.qnt $(BACKEND) --main listener_$* --step sample --seed $(SEED) --verbosity 0 \
 		--max-samples $(TRACES) --n-traces $(TRACES) --max-steps $(STEPS) --out-itf '$(OUT)/$*_{seq}.itf.json'
 
-traces-race: node_modules/.package-lock.json
+traces-race: $(INSTALLED)
 	mkdir -p $(OUT)
-	$(QUINT) test listener.qnt $(BACKEND) --main listener_unlocked --max-samples 1 --out-itf '$(OUT)/{test}.itf.json'
+	$(TEST) listener.qnt --main listener_unlocked --out-itf '$(OUT)/{test}.itf.json'
+
+$(INSTALLED): package-lock.json
+	npm ci --ignore-scripts --no-audit --no-fund

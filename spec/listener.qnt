@@ -74,8 +74,8 @@ module listener {
   val latest: Step = { who: last.who, name: last.name, result: last.result, after: state }
 
   val guarantees = and {
-    oneOwner(latest), noOrphan(latest), progress(CONFIG, latest),
-    ownerKeepsPath(latest), nothingElseHarmed(latest), noPermissionWindow(latest),
+    oneOwner(state), noOrphan(latest), progress(CONFIG, state),
+    ownerKeepsPath(state), nothingElseHarmed(latest), noPermissionWindow(state),
   }
 
   // For runs.
@@ -159,4 +159,13 @@ module listener_cleaner {
       .then(does("A", "flock", "ok")).then(does("A", "recheck", "replaced")).then(unlocks("A"))
       .then(does("A", "openLock", "ok")).then(does("A", "flock", "locked")).then(does("A", "closeLock", "ok"))
       .expect(told("A", "locked", false) and state.instances[0] == IDLE)
+
+  /// A limit: both files go between the two calls with which A removes its socket.
+  run closeRacesCleanerTest =
+    startAt(ABSENT).then(locks("A")).then(does("A", "lstat", "absent")).then(binds("A"))
+      .then(does("cleaner", "deleteLock", "ok")).then(does("A", "compare", "ours"))
+      .then(does("cleaner", "deleteSocket", "ok"))
+      .then(locks("B")).then(does("B", "lstat", "absent")).then(binds("B"))
+      .then(does("A", "unlinkOwn", "bound"))
+      .expect(told("B", "serving", false) and state.path == ABSENT)
 }

@@ -59,40 +59,36 @@ module system {
       else steps
     })
 
-  // The guarantees, numbered as in protocol.md. Each judges a step and the state after it.
+  // The guarantees, numbered as in protocol.md. Some judge a state, and some a step.
 
   pure val OUTSIDE = Set(Idle, OpenLock, Flock, Recheck, Unlock, CloseLock)
 
   /// 1. At most one instance is anywhere between the probe and the closing of its socket.
-  pure def oneOwner(s: Step): bool = s.after.count(x => not(OUTSIDE.contains(x.pc))) <= 1
+  pure def oneOwner(w: World): bool = w.count(x => not(OUTSIDE.contains(x.pc))) <= 1
 
-  /// The part of 1 that a caller sees: at most one has been told that it has the path.
-  pure def oneServer(s: Step): bool = s.after.count(x => x.pc == Serving) <= 1
+  /// The part of 1 that callers see: at most one has been told that it has the path.
+  pure def oneServer(w: World): bool = w.count(x => x.pc == Serving) <= 1
 
   /// 2. No instance unlinks a socket that another process has bound.
   pure def noOrphan(s: Step): bool = s.result != "bound"
 
   /// 3. If nobody holds the path, one more instance that runs alone gets it.
-  pure def progress(c: Config, s: Step): bool = {
-    val w = s.after
-    val newcomer = w.instances.length()
+  pure def progress(c: Config, w: World): bool =
     (not(w.isHeld("current")) and Set("absent", "stale").contains(w.occupant())) implies {
+      val newcomer = w.instances.length()
       val end = range(0, 12).foldl({ ...w, instances: w.instances.append(IDLE) }, (v, _) =>
         if (v.instances[newcomer].pc == Serving) v else call(c, v, newcomer).after)
       end.instances[newcomer].pc == Serving and end.instances[newcomer].atPath and end.path.isFinal()
     }
-  }
 
-  /// 4. However long it is not scheduled, a serving instance keeps the socket and the lock.
-  pure def ownerKeepsPath(s: Step): bool =
-    s.after.count(x => x.pc == Serving and not(x.atPath and x.lockFd != "deleted")) == 0
+  /// 4. However long a serving instance goes unscheduled, the path leads to its socket.
+  pure def ownerKeepsPath(w: World): bool = w.count(x => x.pc == Serving and not(x.atPath)) == 0
 
   /// 5. No instance unlinks what is not a socket.
   pure def nothingElseHarmed(s: Step): bool = s.result != "file"
 
-  /// 6. No stranger connects, and no socket listens before its group and mode are final.
-  pure def noPermissionWindow(s: Step): bool = and {
-    not(s.name == "connect" and s.result == "stranger"),
-    s.after.path.isFinal() or s.after.count(x => x.atPath and x.socket == "listening") == 0,
-  }
+  /// 6. No socket listens while a stranger is past its permission check, or before its group
+  /// and mode are final.
+  pure def noPermissionWindow(w: World): bool =
+    w.count(x => x.socket == "listening" and (x.caller == "stranger" or (x.atPath and not(w.path.isFinal())))) == 0
 }

@@ -1,0 +1,119 @@
+/// Exhaustive checking in Quint itself: breadth-first search, folded to a fixed point.
+module explore {
+  type Move[s] = { who: str, name: str, result: str, after: s }
+
+  /// The evaluator copies and rehashes a record each time a set takes it, but not a variant.
+  type Box[a] = Boxed(a)
+
+  type Trail = List[(str, str, str)]
+
+  type Verdict = {
+    states: int,
+    steps: int,
+    closed: bool,          // every reachable state was expanded
+    broken: str -> Trail,  // each property that fails, with a shortest way to make it fail
+  }
+
+  /// A search that has not closed by then says so, and its check fails.
+  pure val MAX_DEPTH = 200
+
+  /// Visits every state that `movesOf` reaches from `starts`, or stops once `hunted` is broken.
+  ///
+  /// - `key` maps equivalent states to one value.
+  /// - `stepBreaks` and `stateBreaks` name the properties that a step or a state violates.
+  /// - `goal` is broken if, from some state, no steps that are `helpful` lead to one that is `done`.
+  pure def search(
+    starts: List[s], movesOf: s => List[Move[s]], key: s => k,
+    stepBreaks: Move[s] => List[str], stateBreaks: s => List[str],
+    goal: str, helpful: Move[s] => bool, done: s => bool,
+    hunted: str,
+  ): Verdict = {
+    val first = range(0, starts.length()).foldl(Map(), (m, n) => m.put(Boxed(key(starts[n])), (starts[n], [])))
+    val start = { seen: first.keys(), frontier: first, steps: 0, broken: Map(), undone: [] }
+    val end = range(0, MAX_DEPTH).foldl(start, (level, _) =>
+      if (level.frontier == Map() or level.broken.keys().contains(hunted)) level
+      else {
+        val deeper = level.frontier.keys().fold({ ...level, frontier: Map() }, (found, here) => {
+          val state = level.frontier.get(here)._1
+          val trail = level.frontier.get(here)._2
+          val moves = movesOf(state).foldl([], (list, m) => list.append((m, Boxed(key(m.after)))))
+          def via(m: Move[s]): Trail = trail.append((m.who, m.name, m.result))
+          {
+            seen: found.seen,
+            frontier: moves.foldl(found.frontier, (f, m) =>
+              if (found.seen.contains(m._2)) f else f.put(m._2, (m._1.after, via(m._1)))),
+            steps: found.steps + moves.length(),
+            broken: moves.foldl(
+              stateBreaks(state).foldl(found.broken, (b, name) => b.blame(name, trail)),
+              (b, m) => stepBreaks(m._1).foldl(b, (more, name) => more.blame(name, via(m._1)))),
+            undone: if (done(state)) found.undone else found.undone.append(
+              (here, moves.foldl([], (exits, m) => if (helpful(m._1)) exits.append(m._2) else exits), trail)),
+          }
+        })
+        { ...deeper, seen: deeper.seen.union(deeper.frontier.keys()) }
+      })
+    val closed = end.frontier == Map()
+    val wedged = if (closed) trapped(end.undone) else []
+    {
+      states: end.seen.size(), steps: end.steps, closed: closed,
+      broken: if (wedged == []) end.broken else end.broken.put(goal, wedged.head()._3),
+    }
+  }
+
+  pure def blame(broken: str -> Trail, name: str, trail: Trail): str -> Trail =
+    if (broken.keys().contains(name)) broken else broken.put(name, trail)
+
+  /// Drops every state with an exit to a state outside the list, until no more can be dropped.
+  /// Too few rounds would leave too many, so the bound can fail a check but not pass one.
+  pure def trapped(undone: List[(k, List[k], Trail)]): List[(k, List[k], Trail)] =
+    range(0, MAX_DEPTH).foldl((undone, false), (round, _) =>
+      if (round._2) round
+      else {
+        val inside = round._1.foldl(Map(), (m, node) => m.put(node._1, true)).keys()
+        val rest = round._1.select(node => node._2.foldl(true, (stays, exit) => stays and inside.contains(exit)))
+        (rest, rest.length() == round._1.length())
+      })._1
+
+  /// A list with its order forgotten: the key of a state whose instances are interchangeable.
+  pure def bag(list: List[a]): Set[Box[(a, int)]] =
+    list.indices().map(i => Boxed((list[i], list.slice(0, i).select(x => x == list[i]).length())))
+
+  pure def unless(holds: bool, name: str): List[str] = if (holds) [] else [name]
+
+  /// Prints `value`, and is true.
+  pure def show(title: str, value: a): bool = [q::debug(title, value)].length() == 1
+
+  /// The search closed, and exactly the properties in `lost` fail. If not, prints how they fail.
+  pure def losesOnly(title: str, lost: Set[str], v: Verdict): bool =
+    if (v.closed and v.broken.keys() == lost) show(title, { states: v.states, steps: v.steps, loses: lost })
+    else not(show(title, v))
+
+  /// The search found a counterexample to `property`.
+  pure def refutes(safeguard: str, property: str, v: Verdict): bool =
+    if (not(v.broken.keys().contains(property))) not(show(safeguard, v))
+    else show("without", (safeguard, property, { steps: v.broken.get(property).length() }))
+}
+
+/// The search, on graphs whose answers are known.
+module explore_check {
+  import explore.*
+
+  pure def edge(name: str, n: int): Move[int] = { who: "", name: name, result: "", after: n }
+
+  /// A ring of `nodes` states from 0, with a short cut from 1 to 7. State 8 is bad, and 0 is the goal.
+  pure def ring(nodes: int, helpful: Move[int] => bool): Verdict = search(
+    [0], n => [edge("on", (n + 1) % nodes)].concat(if (n == 1) [edge("cut", 7)] else []), n => n,
+    m => unless(m.name != "cut", "noCut"), n => unless(n != 8, "not8"), "home", helpful, n => n == 0, "")
+
+  run countsAndFindsShortestTest = {
+    val v = ring(10, _ => true)
+    v.closed and v.states == 10 and v.steps == 11 and v.broken.keys() == Set("noCut", "not8")
+      and v.broken.get("not8") == [("", "on", ""), ("", "cut", ""), ("", "on", "")]
+  }
+
+  run findsTrapTest = ring(10, m => m.after != 5).broken.get("home").length() == 2
+
+  run admitsNotClosingTest = not(ring(2 * MAX_DEPTH, _ => true).closed)
+
+  run bagForgetsOnlyOrderTest = bag([1, 2, 1]) == bag([2, 1, 1]) and bag([1, 2, 1]) != bag([1, 2, 2])
+}
