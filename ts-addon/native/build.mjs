@@ -11,6 +11,7 @@ import { fileURLToPath } from "node:url";
 import { binaryPath, hostTarget } from "../dist/target.js";
 
 const here = dirname(fileURLToPath(import.meta.url));
+const sources = ["call.c", "files.c", "names.c", "sockets.c"];
 const zigTargets = {
   "linux-x64-glibc": "x86_64-linux-gnu.2.17",
   "linux-arm64-glibc": "aarch64-linux-gnu.2.17",
@@ -43,7 +44,7 @@ function compile(target, [command, ...args]) {
   if (target.startsWith("darwin")) {
     args.push("-Wl,-undefined,dynamic_lookup", "-Wl,-install_name,solosock.node");
   }
-  args.push("-isystem", headers(), "-o", scratch, "addon.c", "call.c");
+  args.push("-isystem", headers(), "-o", scratch, ...sources);
   const { status, error } = spawnSync(command, args, { cwd: here, stdio: ["ignore", 2, 2] });
   if (status !== 0) {
     console.error(`cannot build the addon for ${target} with ${command}: ${error?.message ?? "see above"}`);
@@ -55,7 +56,7 @@ function compile(target, [command, ...args]) {
 /** @param {string} target */
 function isUpToDate(target) {
   const built = statSync(binaryPath(target), { throwIfNoEntry: false })?.mtimeMs ?? -1;
-  return ["addon.c", "call.c", "call.h"].every((name) => statSync(join(here, name)).mtimeMs <= built);
+  return [...sources, "call.h"].every((name) => statSync(join(here, name)).mtimeMs <= built);
 }
 
 if (process.argv.includes("--all")) {

@@ -19,7 +19,7 @@ static int *owned_find(const Owned *owned, int fd) {
   return NULL;
 }
 
-bool owned_add(Owned *owned, int fd) {
+static bool owned_add(Owned *owned, int fd) {
   if (owned_find(owned, fd)) return true;
   if (owned->count == owned->capacity) {
     size_t capacity = owned->capacity * 2 + 8;
@@ -105,6 +105,18 @@ napi_value string(const Call *call, const char *value) {
   return result;
 }
 
+napi_value outcome(const Call *call, int result) {
+  return number(call, result < 0 ? -errno : result);
+}
+
+napi_value adopt(const Call *call, int fd) {
+  if (fd >= 0 && !owned_add(call->owned, fd)) {
+    close(fd);
+    return number(call, -ENOMEM);
+  }
+  return outcome(call, fd);
+}
+
 typedef struct {
   const Function *function;
   Owned *owned;
@@ -137,23 +149,33 @@ static void end_instance(void *data) {
   free(instance);
 }
 
-napi_value export_functions(napi_env env, napi_value exports, const Function *functions, size_t count) {
+static bool export_functions(napi_env env, napi_value exports) {
+  const Function *lists[] = {file_functions, socket_functions, name_functions, NULL};
+  size_t count = 0;
+  for (const Function **list = lists; *list; list++) {
+    for (const Function *function = *list; function->name; function++) count++;
+  }
   Instance *instance = calloc(1, sizeof *instance + count * sizeof(Binding));
   if (!instance || napi_add_env_cleanup_hook(env, end_instance, instance) != napi_ok) {
     free(instance);
-    napi_throw_error(env, NULL, "cannot set up the solosock addon");
-    return NULL;
+    return false;
   }
-  for (size_t i = 0; i < count; i++) {
-    const char *name = functions[i].name;
-    Binding *binding = &instance->bindings[i];
-    *binding = (Binding){&functions[i], &instance->owned};
-    napi_value value;
-    if (napi_create_function(env, name, NAPI_AUTO_LENGTH, dispatch, binding, &value) != napi_ok ||
-        napi_set_named_property(env, exports, name, value) != napi_ok) {
-      napi_throw_error(env, NULL, "cannot set up the solosock addon");
-      return NULL;
+  Binding *binding = instance->bindings;
+  for (const Function **list = lists; *list; list++) {
+    for (const Function *function = *list; function->name; function++, binding++) {
+      *binding = (Binding){function, &instance->owned};
+      napi_value value;
+      if (napi_create_function(env, function->name, NAPI_AUTO_LENGTH, dispatch, binding, &value) != napi_ok ||
+          napi_set_named_property(env, exports, function->name, value) != napi_ok) {
+        return false;
+      }
     }
   }
-  return exports;
+  return true;
+}
+
+NAPI_MODULE_INIT() {
+  if (export_functions(env, exports)) return exports;
+  napi_throw_error(env, NULL, "cannot set up the solosock addon");
+  return NULL;
 }

@@ -1,10 +1,15 @@
-// What stands between JavaScript and addon.c: argument checks, and the set of
-// descriptors that one thread's copy of the addon has open.
+// The addon supplies the system calls that Node lacks. The protocol lives in TypeScript;
+// nothing here decides anything. A call returns its result, or a negated errno, and throws
+// only for a bad argument.
+//
+// This header is what the calls share: argument checks, and the set of descriptors that
+// one thread's copy of the addon has open.
 
 #pragma once
 
 #define NAPI_VERSION 8
 
+#include <errno.h>
 #include <node_api.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -13,9 +18,12 @@
 // Above every system's PATH_MAX.
 enum { MAX_STRING = 8192 };
 
+#define RETRY(result, expression) \
+  do (result) = (expression);     \
+  while ((result) < 0 && errno == EINTR)
+
 typedef struct Owned Owned;
 
-bool owned_add(Owned *owned, int fd);
 void owned_remove(Owned *owned, int fd);
 
 typedef struct {
@@ -25,6 +33,7 @@ typedef struct {
   Owned *owned;
 } Call;
 
+// A list of functions ends with {0}.
 typedef struct {
   const char *name;
   napi_value (*run)(const Call *call);
@@ -45,5 +54,9 @@ bool arg_choice(const Call *call, size_t i, const Choice *choices, int *value);
 
 napi_value number(const Call *call, int64_t value);
 napi_value string(const Call *call, const char *value);
+// The result of a system call, or the negated errno if that is negative.
+napi_value outcome(const Call *call, int result);
+// The same for a new descriptor, which joins the owned set.
+napi_value adopt(const Call *call, int fd);
 
-napi_value export_functions(napi_env env, napi_value exports, const Function *functions, size_t count);
+extern const Function file_functions[], socket_functions[], name_functions[];

@@ -1,16 +1,23 @@
+import type { BigIntStats } from "node:fs";
 import { join } from "node:path";
 import { SolosockError } from "./errors.js";
 import { binaryPath, hostTarget } from "./target.js";
 
 export type OpenHow = "read" | "create" | "create-new";
 export type SocketType = "datagram" | "stream";
+export type FileInfo = Pick<BigIntStats, "dev" | "ino" | "mode" | "nlink" | "size">;
 
-/** See native/addon.c. A negative result is an errno. */
+/** See native/call.h. A negative result is an errno. */
 export interface Addon {
   open(path: string, how: OpenHow): number;
   close(fd: number): number;
   flock(fd: number, how: "exclusive" | "shared" | "unlock"): number;
   isLocked(fd: number): number;
+  fstat(fd: number): FileInfo | number;
+  readStart(fd: number, length: number): string | number;
+  writeStart(fd: number, text: string): number;
+  truncate(fd: number): number;
+  touch(fd: number): number;
   socket(): number;
   bind(fd: number, address: string): number;
   connect(address: string, type: SocketType): number;

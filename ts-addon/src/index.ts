@@ -43,7 +43,7 @@ export async function waitListener(
   const access = checkAccess(path, options);
   const signal = checkSignal(path, options);
   checkServer(path, server);
-  return wait(path, signal, { listens: true, take: (file) => PathLock.open(path, file, server, access) });
+  return wait(path, signal, (file) => PathLock.open(path, file, server, access));
 }
 
 /**
@@ -57,13 +57,11 @@ export function tryLock(sockPath: string): Lock {
 
 /**
  * {@link tryLock} for a standby. It waits as {@link waitListener} does, in the same queue.
- *
- * A killed holder's socket can outlast its lock by an instant, so {@link Lock.listen} may
- * still be refused as `live` right after; it is safe to call again.
+ * That includes waiting out a live socket, since a killed holder's can outlast its lock.
  */
 export async function waitLock(sockPath: string, options?: AbortOptions): Promise<Lock> {
   const path = new SocketPath(sockPath);
-  return wait(path, checkSignal(path, options), { listens: false, take: (file) => new PathLock(path, file) });
+  return wait(path, checkSignal(path, options), (file) => PathLock.unlessLive(path, file));
 }
 
 /**

@@ -5,7 +5,7 @@ import { guard, type Ward } from "./guard.js";
 import { checkSignal } from "./options.js";
 import { Pacer } from "./pacer.js";
 import { rebind } from "./rebind.js";
-import { listen } from "./server.js";
+import { inService, listen } from "./server.js";
 
 /** What a listener needs from its lock. */
 export interface Tenancy extends Pick<Ward, "path" | "access" | "retakeLock"> {
@@ -38,6 +38,7 @@ export class SocketListener implements Listener {
   }
 
   async start(): Promise<void> {
+    inService.add(this.#server);
     const listening = listen(this.#tenancy.path, this.#server, this.#socket);
     // Ahead of the caller's own handlers, so that they find the path free.
     this.#server.prependListener("close", this.#serverClosed);
@@ -106,6 +107,7 @@ export class SocketListener implements Listener {
   #finish(): void {
     if (this.#state === "closed") return;
     this.#state = "closed";
+    inService.delete(this.#server);
     this.#server.off("close", this.#serverClosed);
     this.#keepFailure(() => this.#tenancy.end());
     this.#onClosed();

@@ -2,6 +2,7 @@ import type { Server } from "node:net";
 import type { Listener, ListenOptions, Lock } from "./api.js";
 import { bind } from "./bind.js";
 import { attempt } from "./errors.js";
+import { inspectSocket } from "./inspect.js";
 import { SocketListener } from "./listener.js";
 import { acquire, type LockFile, release } from "./lockfile.js";
 import { type Access, checkAccess } from "./options.js";
@@ -32,6 +33,13 @@ export class PathLock implements Lock {
       attempt(() => lock.#release());
       throw error;
     }
+  }
+
+  /** Keeps a standby's lock, unless a listen would be refused as live. */
+  static unlessLive(path: SocketPath, file: LockFile): Lock {
+    if (inspectSocket(path) !== "live") return new PathLock(path, file);
+    attempt(() => release(path, file));
+    throw path.live();
   }
 
   async listen(server: Server, options?: ListenOptions): Promise<Listener> {

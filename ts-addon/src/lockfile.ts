@@ -39,7 +39,8 @@ export function tryAcquire(path: SocketPath): LockFile | Busy {
     let state: "open" | "locked" | "kept" = "open";
     try {
       const id = path.lockStep("opening lock", () => sys.fstat(fd));
-      if (!id.isFile()) throw path.lockFailed("opening lock", `not a regular file (${kindOf(id)})`);
+      const kind = kindOf(id);
+      if (kind !== "regular file") throw path.lockFailed("opening lock", `not a regular file (${kind})`);
       if (!path.lockStep("locking", () => sys.flock(fd, "exclusive"))) return new Busy(readRecord(sys, fd));
       state = "locked";
       // A lock on a file that was deleted since we opened it excludes nobody.

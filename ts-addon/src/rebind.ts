@@ -18,7 +18,8 @@ type Internals = Server & { _handle?: Handle | null; _unref?: boolean };
 /** Returns a function that closes the old socket early. Otherwise it closes once its queue is served. */
 export function rebind(path: SocketPath, server: Internals, old: Bound, fresh: Bound): () => void {
   const oldHandle = server._handle;
-  if (!oldHandle?.onconnection) {
+  // Bun has a handle of the same name that works differently.
+  if (!oldHandle?.onconnection || typeof oldHandle.close !== "function") {
     discard(path, fresh);
     throw path.refuse("unsupported", `cannot restore ${path.given}: this runtime cannot move a server to a new socket`);
   }

@@ -1,7 +1,6 @@
 // The content of a lock file, format 1. It is a hint for people; exclusion never rests on it.
 
 import { isUtf8 } from "node:buffer";
-import { ftruncateSync, writeSync } from "node:fs";
 import { attempt } from "./errors.js";
 import type { System } from "./system.js";
 
@@ -35,9 +34,9 @@ export function writeRecord(sys: System, fd: number, text: string): void {
     const { nlink, size } = sys.fstat(fd);
     if (nlink !== 1n || (size > 0n && sys.readStart(fd, magic.length).toString() !== magic)) return;
     // Padding is cheaper than truncating, and readers never see the file empty.
-    if (size > maxRecord) ftruncateSync(fd);
+    if (size > maxRecord) sys.truncate(fd);
     const padding = size > maxRecord ? 0 : Math.max(0, Number(size) - Buffer.byteLength(text));
-    writeSync(fd, text + "\n".repeat(padding), 0);
+    sys.writeStart(fd, text + "\n".repeat(padding));
   });
 }
 

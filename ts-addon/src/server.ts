@@ -11,13 +11,22 @@ import { type SocketPath, typeName } from "./path.js";
 // The kernel lowers it to its own maximum.
 export const backlog = 2 ** 31 - 1;
 
+/** Servers with a listener. One that listened again while draining would never report the old socket closed. */
+export const inService = new WeakSet<Server>();
+
 export function checkServer(path: SocketPath, server: unknown): void {
   if (!(server instanceof Server)) {
+    if (process.versions.bun && server instanceof require("node:http").Server) {
+      throw path.refuse("unsupported", `cannot listen on ${path.given}: Bun's HTTP server is not a net.Server`);
+    }
     const remedy = "for an Express or Koa handler pass http.createServer(handler), and for Fastify pass app.server";
     throw path.refuse("invalid-option", `invalid server: it is ${typeName(server)} and not a net.Server; ${remedy}`);
   }
   if (server.listening) {
     throw path.refuse("invalid-option", "invalid server: it is listening already; pass one that is not");
+  }
+  if (inService.has(server)) {
+    throw path.refuse("invalid-option", 'invalid server: it is still closing; wait for its "close" event');
   }
   if (cluster.isWorker) {
     const why = "a cluster worker cannot listen on its own descriptor; open it in the primary";

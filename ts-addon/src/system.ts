@@ -1,6 +1,6 @@
 import fs, { type BigIntStats } from "node:fs";
 import { constants } from "node:os";
-import type { Addon, OpenHow, SocketType } from "./addon.js";
+import type { Addon, FileInfo, OpenHow, SocketType } from "./addon.js";
 import { hasCode } from "./errors.js";
 
 export type FileId = Pick<BigIntStats, "dev" | "ino">;
@@ -25,8 +25,8 @@ export class System {
     return fs.lstatSync(path, { bigint: true });
   }
 
-  fstat(fd: number): BigIntStats {
-    return fs.fstatSync(fd, { bigint: true });
+  fstat(fd: number): FileInfo {
+    return this.#check("fstat", this.#addon.fstat(fd)) as FileInfo;
   }
 
   leadsTo(path: string, id: FileId): boolean {
@@ -74,15 +74,19 @@ export class System {
   }
 
   readStart(fd: number, length: number): Buffer {
-    const buffer = Buffer.allocUnsafe(length);
-    for (;;) {
-      try {
-        return buffer.subarray(0, fs.readSync(fd, buffer, 0, length, 0));
-      } catch (error) {
-        // The one call that libuv does not repeat by itself.
-        if (!hasCode(error, "EINTR")) throw error;
-      }
-    }
+    return Buffer.from(this.#check("pread", this.#addon.readStart(fd, length)) as string, "latin1");
+  }
+
+  writeStart(fd: number, text: string): void {
+    this.#check("pwrite", this.#addon.writeStart(fd, text));
+  }
+
+  truncate(fd: number): void {
+    this.#check("ftruncate", this.#addon.truncate(fd));
+  }
+
+  touch(fd: number): void {
+    this.#check("futimens", this.#addon.touch(fd));
   }
 
   socket(): number {
@@ -138,8 +142,8 @@ export class System {
   }
 
   /** Turns an errno into an error shaped like those of `node:fs`. */
-  #check(syscall: string, result: number): number {
-    if (result >= 0) return result;
+  #check<T>(syscall: string, result: T): T {
+    if (typeof result !== "number" || result >= 0) return result;
     const code = errnoNames.get(-result) ?? "UNKNOWN";
     const message = `${code}: ${this.describe({ errno: result })}, ${syscall}`;
     throw Object.assign(new Error(message), { code, errno: result, syscall });
@@ -159,10 +163,15 @@ export function isSameFile(a: FileId | undefined, b: FileId): boolean {
   return a?.ino === b.ino && a.dev === b.dev;
 }
 
-export function kindOf(info: BigIntStats): string {
-  if (info.isFile()) return "regular file";
-  if (info.isDirectory()) return "directory";
-  if (info.isSymbolicLink()) return "symlink";
-  if (info.isFIFO()) return "FIFO";
-  return info.isSocket() ? "socket" : "device";
+const { S_IFMT, S_IFREG, S_IFDIR, S_IFLNK, S_IFIFO, S_IFSOCK } = fs.constants;
+const kinds = new Map([
+  [S_IFREG, "regular file"],
+  [S_IFDIR, "directory"],
+  [S_IFLNK, "symlink"],
+  [S_IFIFO, "FIFO"],
+  [S_IFSOCK, "socket"],
+]);
+
+export function kindOf({ mode }: FileInfo): string {
+  return kinds.get(Number(mode) & S_IFMT) ?? "device";
 }

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, futimesSync, mkdirSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import { attempt, hasCode } from "./errors.js";
 import { compareTickets, type Entry, type Queue } from "./queue.js";
 
@@ -70,8 +70,7 @@ export class Ticket {
   }
 
   #touch(): void {
-    const now = Date.now() / 1000;
-    attempt(() => futimesSync(this.#fd, now, now));
+    attempt(() => this.#queue.sys.touch(this.#fd));
     this.#touched = performance.now();
   }
 

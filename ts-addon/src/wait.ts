@@ -7,12 +7,8 @@ import type { SocketPath } from "./path.js";
 import { Queue } from "./queue.js";
 import { heartbeatMs, Ticket } from "./ticket.js";
 
-/** What a standby wants. */
-export interface Goal<T> {
-  readonly listens: boolean;
-  /** Goes on from the lock, and releases it on failure. */
-  take(file: LockFile): T | Promise<T>;
-}
+/** Goes on from the lock to what the standby wants, and releases the lock on failure. */
+type Take<T> = (file: LockFile) => T | Promise<T>;
 
 /** The first waiter's longest sleep, which bounds a takeover. */
 const firstCapMs = 50;
@@ -21,7 +17,7 @@ const otherCapMs = 2 * heartbeatMs;
 /** About the least that a handover takes. */
 const handoverMs = 2;
 
-export async function wait<T>(path: SocketPath, signal: AbortSignal | undefined, goal: Goal<T>): Promise<T> {
+export async function wait<T>(path: SocketPath, signal: AbortSignal | undefined, take: Take<T>): Promise<T> {
   signal?.throwIfAborted();
   const start = performance.now();
   const queue = new Queue(path);
@@ -44,7 +40,7 @@ export async function wait<T>(path: SocketPath, signal: AbortSignal | undefined,
         if (file instanceof Busy) refusal = file;
         else {
           try {
-            return await goal.take(file);
+            return await take(file);
           } catch (error) {
             if (!hasCode(error, "live")) throw error;
             // A killed holder's socket outlasts its lock only by an instant.
@@ -64,7 +60,7 @@ export async function wait<T>(path: SocketPath, signal: AbortSignal | undefined,
       await pacer.sleep(Math.min(delay, ticket?.untilHeartbeat() ?? delay));
     } while (!signal?.aborted);
 
-    const last = refusal instanceof Busy ? refusal.refusal(path) : (refusal ?? presumeRefusal(path, goal));
+    const last = refusal instanceof Busy ? refusal.refusal(path) : (refusal ?? presumeRefusal(path));
     const seconds = ((performance.now() - start) / 1000).toFixed(1);
     const standing = `attempts: ${attempts}, waiters ahead: ${ticket?.countAhead() ?? 0}`;
     const message = `gave up waiting for ${path.given} after ${seconds}s (${standing}): ${last.message}`;
@@ -76,8 +72,8 @@ export async function wait<T>(path: SocketPath, signal: AbortSignal | undefined,
 }
 
 /** Stands in for the try that a waiter at the back never made. */
-function presumeRefusal(path: SocketPath, { listens }: Goal<unknown>): SolosockError {
+function presumeRefusal(path: SocketPath): SolosockError {
   const record = peekRecord(path);
   const holder = asHolder(record && ownerOf(record));
-  return !holder && listens && inspectSocket(path) === "live" ? path.live() : path.locked(holder);
+  return !holder && inspectSocket(path) === "live" ? path.live() : path.locked(holder);
 }

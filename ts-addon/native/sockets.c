@@ -1,0 +1,117 @@
+// Calls on Unix sockets. Node has no way to bind one without listening on it.
+
+#define _GNU_SOURCE
+
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "call.h"
+
+static void close_keeping_errno(int fd) {
+  int cause = errno;
+  close(fd);
+  errno = cause;
+}
+
+static int new_socket(int type) {
+  int fd;
+#ifdef SOCK_CLOEXEC
+  RETRY(fd, socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+#else
+  // macOS. libuv spawns there with POSIX_SPAWN_CLOEXEC_DEFAULT, which covers the gap.
+  RETRY(fd, socket(AF_UNIX, type, 0));
+  if (fd >= 0 && (fcntl(fd, F_SETFD, FD_CLOEXEC) < 0 || fcntl(fd, F_SETFL, O_NONBLOCK) < 0)) {
+    close_keeping_errno(fd);
+    return -1;
+  }
+#endif
+  return fd;
+}
+
+static bool arg_address(const Call *call, size_t i, struct sockaddr_un *address) {
+  *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+  return arg_string(call, i, address->sun_path, sizeof address->sun_path);
+}
+
+// socket() makes a stream socket whose file, on Linux, will be private at birth.
+static napi_value js_socket(const Call *call) {
+  int fd = new_socket(SOCK_STREAM);
+#ifdef __linux__
+  if (fd >= 0) {
+    int result;
+    RETRY(result, fchmod(fd, 0600));
+    if (result < 0) {
+      close_keeping_errno(fd);
+      fd = -1;
+    }
+  }
+#endif
+  return adopt(call, fd);
+}
+
+// bind(fd, address)
+static napi_value js_bind(const Call *call) {
+  struct sockaddr_un address;
+  int fd, result;
+  if (!arg_owned(call, 0, &fd) || !arg_address(call, 1, &address)) return NULL;
+  RETRY(result, bind(fd, (struct sockaddr *)&address, sizeof address));
+  return outcome(call, result);
+}
+
+// connect(address, "datagram" | "stream"), from a socket that lasts for this call.
+static napi_value js_connect(const Call *call) {
+  static const Choice types[] = {{"datagram", SOCK_DGRAM}, {"stream", SOCK_STREAM}, {0}};
+  struct sockaddr_un address;
+  int type, result;
+  if (!arg_address(call, 0, &address) || !arg_choice(call, 1, types, &type)) return NULL;
+  int fd = new_socket(type);
+  if (fd < 0) return outcome(call, fd);
+  RETRY(result, connect(fd, (struct sockaddr *)&address, sizeof address));
+  close_keeping_errno(fd);
+  return outcome(call, result);
+}
+
+// disown(fd) leaves the closing of a descriptor to somebody else.
+static napi_value js_disown(const Call *call) {
+  int fd;
+  if (!arg_owned(call, 0, &fd)) return NULL;
+  owned_remove(call->owned, fd);
+  return number(call, 0);
+}
+
+// reclaim(fd, address) undoes disown, if fd is still a socket bound to address.
+static napi_value js_reclaim(const Call *call) {
+  struct sockaddr_un address, bound = {0};
+  socklen_t size = sizeof bound;
+  int fd;
+  if (!arg_int(call, 0, INT32_MAX, &fd) || !arg_address(call, 1, &address)) return NULL;
+  if (getsockname(fd, (struct sockaddr *)&bound, &size) < 0 || bound.sun_family != AF_UNIX ||
+      strncmp(bound.sun_path, address.sun_path, sizeof bound.sun_path) != 0) {
+    return number(call, -EBADF);
+  }
+  return adopt(call, fd);
+}
+
+// hasQueued(fd) says whether a listening socket has a connection to accept.
+static napi_value js_has_queued(const Call *call) {
+  struct pollfd test = {.events = POLLIN};
+  int result;
+  if (!arg_int(call, 0, INT32_MAX, &test.fd)) return NULL;
+  RETRY(result, poll(&test, 1, 0));
+  return outcome(call, result < 0 ? result : (test.revents & POLLIN) != 0);
+}
+
+const Function socket_functions[] = {
+    {"socket", js_socket},
+    {"bind", js_bind},
+    {"connect", js_connect},
+    {"disown", js_disown},
+    {"reclaim", js_reclaim},
+    {"hasQueued", js_has_queued},
+    {0},
+};
