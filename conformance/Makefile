@@ -1,7 +1,26 @@
-PEERS := $(abspath ../build/peers)
+PEERS := ../build/peers
+BUILD := go build -buildvcs=false
+# -count=1, because Go's test cache knows nothing of the peers.
+SUITE := go test -count=1 . $(TESTFLAGS)
 
-.PHONY: peers
+.PHONY: peers all-peers test test-go check
 
-# The peers written in Go. `go build` leaves an up-to-date file alone.
 peers:
-	go build -buildvcs=false -o "$(PEERS)/" ./peers/go ./peers/lockfree
+	$(BUILD) -o $(PEERS)/ ./peers/go ./peers/lockfree
+
+all-peers: peers
+	$(MAKE) -C ../ts-addon peer
+	$(MAKE) -C ../rust peer
+
+test: all-peers
+	$(SUITE) -peer go=$(PEERS)/go -peer node=$(PEERS)/node -peer rust=$(PEERS)/rust
+
+# By default the race detector sleeps for a second at every exit.
+test-go: peers
+	$(BUILD) -race -o $(PEERS)/go-race ./peers/go
+	GORACE=atexit_sleep_ms=0 $(SUITE) -peer go=$(PEERS)/go-race
+
+# Somebody else's implementation, alone and against Go's.
+check: peers
+	$(if $(PEER),,$(error give the peer's command, as in PEER='python3 /src/peer.py'))
+	$(SUITE) -peer "yours=$$PEER" -peer go=$(PEERS)/go

@@ -49,6 +49,6 @@ func Who(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer c.Close() //nolint:errcheck // nothing was sent
+	defer c.Close()
 	return c.ReadLine()
 }

@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"sync"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -23,7 +24,13 @@ func main() {
 	var s state
 	var pending sync.WaitGroup
 	serve.Requests(func(r peer.Request) {
-		serve.Reply(r.Op, s.handle(ctx, r))
+		held := s.current() // now, so that a later request cannot change what r means
+		answer := func() { serve.Reply(r.Op, s.handle(ctx, r, held)) }
+		if r.Op == "wait" || r.Op == "wait-lock" || r.Op == "guard" {
+			pending.Go(answer)
+		} else {
+			answer()
+		}
 	})
 	abandon()
 	pending.Wait()
@@ -32,18 +39,31 @@ func main() {
 	}
 }
 
-// state is what the peer holds.
-type state struct {
-	mu       sync.Mutex
+// holdings are the latest lock and listener.
+type holdings struct {
 	lock     *solosock.Lock
 	listener *solosock.Listener
 	echo     *serve.Echo
 }
 
-func (s *state) handle(_ context.Context, r peer.Request) peer.Reply {
+type state struct {
+	mu sync.Mutex
+	holdings
+}
+
+func (s *state) current() holdings {
 	s.mu.Lock()
-	lock, listener, echo := s.lock, s.listener, s.echo
-	s.mu.Unlock()
+	defer s.mu.Unlock()
+	return s.holdings
+}
+
+func (s *state) handle(ctx context.Context, r peer.Request, held holdings) peer.Reply {
+	if r.TimeoutMs != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Duration(*r.TimeoutMs)*time.Millisecond)
+		defer cancel()
+	}
+	lock, listener, echo := held.lock, held.listener, held.echo
 	if echo != nil && (r.Op == "close" || r.Op == "unlock") {
 		echo.HangUp()
 	}
@@ -67,6 +87,14 @@ func (s *state) handle(_ context.Context, r peer.Request) peer.Reply {
 		return outcome(lock.Close())
 	case r.Op == "inspect":
 		return inspect(*r.Path)
+	case r.Op == "wait":
+		ln, err := solosock.WaitListener(ctx, *r.Path, options(r)...)
+		return s.serve(r.Name, ln, checkTimeout(err))
+	case r.Op == "wait-lock":
+		lock, err := solosock.WaitLock(ctx, *r.Path)
+		return s.keep(lock, checkTimeout(err))
+	case r.Op == "guard" && listener != nil:
+		return outcome(listener.Guard(ctx))
 	case r.Op == "chdir":
 		return outcome(os.Chdir(*r.Path))
 	}
@@ -99,6 +127,15 @@ func (s *state) closeAll() (err error) {
 	}
 	if s.lock != nil {
 		err = errors.Join(err, s.lock.Close())
+	}
+	return err
+}
+
+// checkTimeout checks what the suite cannot see: a wait ends with ErrInUse only when
+// its context has, and the error has to match both.
+func checkTimeout(err error) error {
+	if errors.Is(err, solosock.ErrInUse) && !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, context.Canceled) {
+		return errors.New("this does not match the context's error: " + err.Error())
 	}
 	return err
 }

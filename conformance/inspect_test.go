@@ -1,0 +1,198 @@
+package conformance
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"os"
+	"runtime"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/solosock/solosock/conformance/internal/peer"
+)
+
+// A status is an inspection's result. The zero owner is none.
+type status struct {
+	socket, lock string
+	owner        peer.Owner
+	waiters      int
+}
+
+func ownerOf(reply peer.Reply) peer.Owner {
+	if reply.Owner == nil {
+		return peer.Owner{}
+	}
+	return *reply.Owner
+}
+
+// finds requires an inspection to give want. It asks again only where the protocol
+// allows another answer: /proc/locks can shift under its reader, and a starved
+// waiter counts as hung.
+func (in *instance) finds(path string, want status) {
+	in.t.Helper()
+	eventually(in.t, func() error {
+		in.t.Helper()
+		reply := in.must(peer.Inspect(path))
+		got := status{reply.Socket, reply.Lock, ownerOf(reply), reply.Waiters}
+		if got == want {
+			return nil
+		}
+		err := fmt.Errorf("%s found %+v, want %+v", in.name, got, want)
+		if got.lock != "unknown" && got.waiters >= want.waiters {
+			in.t.Fatal(err)
+		}
+		return err
+	})
+}
+
+// free is what an inspection can say here about a lock file that nobody holds.
+func free() string {
+	if ns := pidNamespace(); ns != 0 && ns != 4026531836 {
+		return "unknown"
+	}
+	return "free"
+}
+
+// held is the same for one that is held. On btrfs and overlayfs, /proc/locks may
+// list it only under another device.
+func held(t *testing.T, path string) string {
+	t.Helper()
+	if runtime.GOOS != "linux" {
+		return "held"
+	}
+	st := lstat(t, path+".lock")
+	device := uint64(st.Dev) //nolint:unconvert // Dev is narrower on macOS
+	for range 4 {
+		if strings.Contains(read(t, "/proc/locks"), fmt.Sprintf(" %02x:%02x:%d ", unix.Major(device), unix.Minor(device), st.Ino)) {
+			return "held"
+		}
+	}
+	return "unknown"
+}
+
+func TestInspectDisturbsNothing(t *testing.T) {
+	each(t, func(t *testing.T, impl implementation) {
+		dir, path := scratch(t)
+		a := impl.start(t, "A")
+		noneLeft := a.watchDescriptors(dir)
+		a.finds(path, status{socket: "absent", lock: "free"})
+		holdsOnly(t, dir)
+
+		check(t, makeStale(path))
+		write(t, path+".lock", "")
+		unchanged := watch(t, dir, path, path+".lock")
+		a.finds(path, status{socket: "stale", lock: free()})
+		unchanged()
+		noneLeft()
+
+		for _, o := range obstacles {
+			_, path := scratch(t)
+			unchanged := o.place(t, path)
+			a.finds(path, status{socket: "not-socket", lock: "free"})
+			unchanged()
+		}
+	})
+}
+
+// An inspection that took the lock, however briefly, would refuse us now and then.
+func TestInspectNeverHoldsTheLock(t *testing.T) {
+	each(t, func(t *testing.T, impl implementation) {
+		_, path := scratch(t)
+		a := impl.start(t, "A")
+		for range 50 {
+			a.send(peer.Inspect(path))
+			check(t, a.throughout("inspect", func() error {
+				release, err := tryFlock(path + ".lock")
+				if err == nil {
+					release()
+				}
+				return err
+			}))
+			a.succeeds("inspect")
+		}
+	})
+}
+
+type recordVector struct {
+	Name, Text string
+	Owner      *peer.Owner
+}
+
+func recordVectors(t *testing.T) (vectors []recordVector) {
+	check(t, json.Unmarshal([]byte(read(t, "../spec/records.json")), &vectors))
+	if len(vectors) == 0 {
+		t.Fatal("spec/records.json is empty")
+	}
+	// These would be unreadable in JSON, or impossible.
+	const start = "solosock 1\npid=7\n"
+	fill := func(n int) string { return start + strings.Repeat("\n", n-len(start)) }
+	return append(vectors,
+		recordVector{"not UTF-8", start + "host=\xff\n", nil},
+		recordVector{"a line cut at 4096", fill(4090) + "host=abc\n", &peer.Owner{PID: 7}},
+		recordVector{"a line that ends at 4096", fill(4089) + "host=a\npid=8\n", &peer.Owner{PID: 7, Host: "a"}},
+	)
+}
+
+func TestRecordVectors(t *testing.T) {
+	vectors := recordVectors(t)
+	each(t, func(t *testing.T, impl implementation) {
+		for _, v := range vectors {
+			t.Run(v.Name, func(t *testing.T) {
+				_, path := scratch(t)
+				write(t, path+".lock", v.Text)
+				owner, want := peer.Owner{}, locked(path)
+				if v.Owner != nil {
+					owner = withLiveness(t, v.Owner, "unknown")
+					if want = want.and(fmt.Sprint(": pid ", owner.PID)); owner.Host != "" {
+						want = want.and(" on " + owner.Host)
+					}
+				}
+				a := impl.start(t, "A")
+				equal(t, "inspected owner", ownerOf(a.must(peer.Inspect(path))), owner)
+				holdLock(t, path)
+				equal(t, "refusal's owner", ownerOf(a.cannotOpen(path, want)), owner)
+			})
+		}
+	})
+}
+
+func TestLiveness(t *testing.T) {
+	const noSuchPID = math.MaxInt32
+	each(t, func(t *testing.T, impl implementation) {
+		dir, path := scratch(t)
+		write(t, path+".lock", "")
+		a := impl.startIn(t, "A", unprivileged(t, dir, path+".lock"))
+		for record, want := range map[string]string{
+			localRecord(a.PID):     "alive",
+			localRecord(1):         "alive", // by EPERM
+			localRecord(noSuchPID): "dead",
+			strings.Replace(localRecord(noSuchPID), "host=", "host=not-", 1):           "unknown",
+			fmt.Sprintf("solosock 1\npid=%d\nhost=%s\npidns=7\n", noSuchPID, hostname): "unknown",
+		} {
+			write(t, path+".lock", record)
+			equal(t, record, ownerOf(a.must(peer.Inspect(path))).Liveness, want)
+		}
+
+		// A dead owner is never named as the holder.
+		write(t, path+".lock", localRecord(noSuchPID))
+		holdLock(t, path)
+		equal(t, "refusal's owner", ownerOf(a.cannotOpen(path, locked(path))), peer.Owner{})
+		a.finds(path, recordless(t, path, os.Getpid(), noSuchPID))
+	})
+}
+
+// recordless is the status of a path whose lock is held by pid, which wrote no
+// record. The file has that of the dead process deadPID, if that is not 0.
+func recordless(t *testing.T, path string, pid, deadPID int) status {
+	t.Helper()
+	want := status{socket: "absent", lock: held(t, path)}
+	if want.lock == "held" && runtime.GOOS == "linux" {
+		want.owner = peer.Owner{PID: pid, Host: hostname, Liveness: "alive"}
+	} else if want.lock == "unknown" && deadPID != 0 {
+		want.owner = peer.Owner{PID: deadPID, Host: hostname, Liveness: "dead"}
+	}
+	return want
+}

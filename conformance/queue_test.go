@@ -1,0 +1,5 @@
+package conformance
+
+import "time"
+
+const outlast = 2500 * time.Millisecond

@@ -1,0 +1,16 @@
+//go:build !linux
+
+package conformance
+
+import (
+	"errors"
+	"syscall"
+)
+
+func keepReading(*syscall.SysProcAttr) {}
+
+// The cases that call these skip first.
+
+func isolate(*syscall.SysProcAttr)                       {}
+func limitDescriptors(int, uint64) (func() error, error) { return nil, errors.ErrUnsupported }
+func asUser(int, int, func() error) error                { return errors.ErrUnsupported }

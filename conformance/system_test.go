@@ -1,0 +1,108 @@
+package conformance
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+const nobody = 65534
+
+// unprivileged is a setting in which permissions count, for a peer that owns files.
+func unprivileged(t *testing.T, files ...string) setting {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		return setting{}
+	}
+	for _, name := range files {
+		check(t, os.Lchown(name, nobody, nobody))
+	}
+	return setting{adjust: func(cmd *exec.Cmd) {
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
+		keepReading(cmd.SysProcAttr)
+	}}
+}
+
+// container is a setting in which the peer is pid 1 and has its own mounts: /proc,
+// and a tmpfs on dir if there are options for one.
+func container(t *testing.T, dir, tmpfsOptions string) setting {
+	t.Helper()
+	needLinux(t, "namespaces")
+	s := setting{
+		prelude: "mount -t proc proc /proc &&",
+		adjust:  func(cmd *exec.Cmd) { isolate(cmd.SysProcAttr) },
+	}
+	if tmpfsOptions != "" {
+		s.prelude += fmt.Sprintf(" mount -t tmpfs -o %s tmpfs '%s' &&", tmpfsOptions, dir)
+	}
+	trial := exec.Command("sh", "-c", s.prelude+" true")
+	trial.SysProcAttr = new(syscall.SysProcAttr)
+	s.adjust(trial)
+	if out, err := trial.CombinedOutput(); err != nil {
+		skip(t, fmt.Sprintf("needs PID and mount namespaces: %v %s", err, out))
+	}
+	return s
+}
+
+// sees returns our name for what the instance calls path.
+func (in *instance) sees(path string) string {
+	return fmt.Sprintf("/proc/%d/root%s", in.HostPID(), path)
+}
+
+// descriptors returns what the instance has open, by number. It is empty without /proc.
+func (in *instance) descriptors() map[string]string {
+	in.t.Helper()
+	if runtime.GOOS != "linux" {
+		return nil
+	}
+	dir := fmt.Sprintf("/proc/%d/fd/", in.HostPID())
+	entries, err := os.ReadDir(dir)
+	check(in.t, err)
+	open := map[string]string{}
+	for _, e := range entries {
+		open[e.Name()], _ = os.Readlink(dir + e.Name())
+	}
+	return open
+}
+
+// watchDescriptors returns a check that the instance has no new socket open, and no
+// file in dir. What else a runtime opens is its own affair.
+func (in *instance) watchDescriptors(dir string) (noneLeft func()) {
+	before := in.descriptors()
+	return func() {
+		in.t.Helper()
+		eventually(in.t, func() error {
+			for fd, file := range in.descriptors() {
+				if file != before[fd] && (strings.HasPrefix(file, "socket:") || strings.HasPrefix(file, dir)) {
+					return fmt.Errorf("%s still has %s open", in.name, file)
+				}
+			}
+			return nil
+		})
+	}
+}
+
+// pidNamespace returns the inode of ours, or 0 if there are none.
+func pidNamespace() uint64 {
+	var st syscall.Stat_t
+	_ = syscall.Stat("/proc/self/ns/pid", &st)
+	return st.Ino
+}
+
+// spareGroup returns a group that we may give to a file: not our own, if possible.
+func spareGroup() int {
+	if os.Geteuid() == 0 {
+		return 4242
+	}
+	groups, _ := os.Getgroups()
+	for _, gid := range groups {
+		if gid != os.Getegid() {
+			return gid
+		}
+	}
+	return os.Getegid()
+}
