@@ -1,0 +1,116 @@
+//go:build linux && (amd64 || arm64)
+
+package replay
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/solosock/solosock/conformance/internal/peer"
+	"github.com/solosock/solosock/conformance/replay/internal/stage"
+)
+
+// The tests in this file show that replay can fail.
+
+var lockFree = cast{"lockfree", "lockfree", "lockfree"}
+
+func raceTrace(t *testing.T) trace {
+	t.Helper()
+	traces, err := readTraces(*tracesDir, "raceWithoutLockTest")
+	check(t, err)
+	return traces[0]
+}
+
+func diverges(t *testing.T, err error, want string) *divergence {
+	t.Helper()
+	var d *divergence
+	if !errors.As(err, &d) || !strings.Contains(d.cause.Error(), want) {
+		t.Fatalf("replay ended with %v\nwant a divergence about %q", err, want)
+	}
+	return d
+}
+
+func TestLockFreePeerDiverges(t *testing.T) {
+	troupe := newTroupe(t)
+	traces, err := readTraces(*tracesDir, "locked_?")
+	check(t, err)
+	for _, tr := range traces {
+		diverges(t, play(troupe, tr, lockFree, nil), "and in the model it is open lock")
+	}
+	fmt.Printf("the lock-free peer diverged from each of %d traces\n", len(traces))
+}
+
+// A and B both find the socket stale.
+// A unlinks it, binds and serves.
+// B unlinks A's, binds and serves.
+func TestRaceOrphansLockFreePeer(t *testing.T) {
+	check(t, play(newTroupe(t), raceTrace(t), lockFree, func(p *player) {
+		a, b := p.roles[0], p.roles[1]
+		held, _ := a.Descriptors()
+		listens := slices.ContainsFunc(held, func(d stage.Descriptor) bool { return d.State == stage.Listening })
+		reached, _ := peer.Who(p.path)
+		if !a.Reply.OK || !b.Reply.OK || !listens || reached != "B" {
+			t.Errorf("A was told %s and has %v; B was told %s; a client reaches %q", a.Reply, held, b.Reply, reached)
+			return
+		}
+		fmt.Println("without the lock, the race left A listening where no client can reach it")
+	}))
+}
+
+// Each case falsifies one thing about the move in which A starts to serve.
+func TestEveryPartOfTheStateIsCompared(t *testing.T) {
+	troupe := newTroupe(t)
+	for _, c := range []struct {
+		want    string
+		falsify func(*state)
+	}{
+		{"unknown action", func(s *state) { s.last.Name = "fsync" }},
+		{"next call is listen", func(s *state) { s.last.Name = "chmod" }},
+		{"A's message", func(s *state) { s.last.Result = "live" }},
+		{"Kind:file", func(s *state) { s.world.Path.Kind = "file" }},
+		{"Group:other", func(s *state) { s.world.Path.Group = "other" }},
+		{"Mode:0600", func(s *state) { s.world.Path.Mode = "0600" }},
+		{"Foreign:bound", func(s *state) { s.world.Path.Foreign = "bound" }},
+		{"the lock file exists", func(s *state) { s.world.LockFile = true }},
+		{"Tag:Bind", func(s *state) { s.world.Instances[0].Pc.Tag = "Bind" }},
+		{"LockFd:current", func(s *state) { s.world.Instances[0].LockFd = "current" }},
+		{"Locked:true", func(s *state) { s.world.Instances[0].Locked = true }},
+		{"Socket:bound", func(s *state) { s.world.Instances[0].Socket = "bound" }},
+		{"AtPath:true", func(s *state) { s.world.Instances[1].AtPath = true }},
+		{"a bound socket", func(s *state) { s.world.Instances[0].AtPath = false }},
+		{"Outcome:live", func(s *state) { s.reports["A"] = report{Outcome: "live"} }},
+		{"ReplacedStale:false", func(s *state) { s.reports["A"] = report{Outcome: "serving"} }},
+	} {
+		t.Run(c.want, func(t *testing.T) {
+			tr := raceTrace(t)
+			n := slices.IndexFunc(tr.states, func(s state) bool { return s.last.Name == "listen" })
+			c.falsify(&tr.states[n])
+			d := diverges(t, play(troupe, tr, lockFree, nil), c.want)
+			if d.move != n {
+				t.Errorf("it was noticed at move %d, want %d", d.move, n)
+			}
+			t.Log(d)
+		})
+	}
+}
+
+func TestCoverageFindsHoles(t *testing.T) {
+	newTroupe(t) // for its skips
+	cov := coverage{}
+	cov.add(raceTrace(t), cast{"go", "node", "rust"})
+	holes := cov.holes()
+	for hole, want := range map[string]bool{
+		"bind (go)": false, "bind (rust)": true, "unlink: bound (node)": false, "unlink: bound (go)": true,
+		"flock (go)": true, "reply: locked (node)": true, "deleteLock (others)": true,
+	} {
+		if slices.Contains(holes, hole) != want {
+			t.Errorf("%s is a hole: %v, want %v", hole, !want, want)
+		}
+	}
+	if _, err := readTraces(t.TempDir(), "locked_*"); err == nil {
+		t.Error("a directory with no traces is accepted")
+	}
+}

@@ -1,0 +1,200 @@
+//go:build linux && (amd64 || arm64)
+
+package stage
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/solosock/solosock/conformance/replay/internal/trap"
+)
+
+// A classifier names the calls of one process. A call's target and operation say
+// most of it; where the protocol makes one call for several reasons, as with lstat,
+// the step before decides.
+type classifier struct {
+	pid  int
+	path string
+
+	last    Step   // the latest step whose main call was made
+	server  string // the socket that is to be bound
+	bound   bool   // its bind succeeded
+	probe   string // the socket of the latest connect
+	probing bool   // the datagram found a file, so the next socket is the stream probe
+	retry   bool   // the no-follow chmod is unavailable, so the next lstat is its fallback's
+}
+
+// classify returns no step for a call that is not the protocol's business.
+func (k *classifier) classify(c *trap.Call) (step Step, main bool) {
+	target := c.Path
+	if target == "" {
+		target = c.File
+	}
+	queue := k.path + ".queue"
+	switch {
+	case k.path == "":
+		return "", false
+	case c.Op == trap.Socket:
+		return k.newSocket(c), false
+	case target == k.path:
+		return k.onPath(c)
+	case target == k.path+".lock":
+		return k.onLock(c)
+	case target == queue || strings.HasPrefix(target, queue+"/"):
+		return Queue, false
+	case strings.HasPrefix(target, "socket:"):
+		return k.onSocket(c)
+	case strings.HasPrefix(target, filepath.Dir(k.path)+"/"):
+		return Stray, false
+	}
+	return "", false
+}
+
+// answered notes that c was let run, or was failed with errno.
+func (k *classifier) answered(c *Call, errno unix.Errno) {
+	if errno == unix.EINTR {
+		return
+	}
+	k.retry = false
+	if !c.Main {
+		return
+	}
+	k.last, k.probing = c.Step, false
+	// Seccomp does not show results, but with everybody at rest they can be foreseen.
+	switch c.Step {
+	case ProbeDatagram:
+		k.probing = errno == 0 && exists(k.path)
+	case Create:
+		k.bound = false
+	case Bind:
+		k.bound = errno == 0 && !exists(k.path)
+	case Chmod:
+		k.retry = !c.Follows && (unavailable(errno) || c.Name == "fchmodat2" && !hasFchmodat2())
+	}
+}
+
+func (k *classifier) newSocket(c *trap.Call) Step {
+	const typeMask = 0xf // the rest are flags
+	switch {
+	case c.Args[0] != unix.AF_UNIX:
+		return ""
+	case c.Args[1]&typeMask == unix.SOCK_DGRAM:
+		return ProbeDatagram
+	case k.probing:
+		return ProbeStream
+	}
+	return Create
+}
+
+func (k *classifier) onPath(c *trap.Call) (Step, bool) {
+	switch c.Op {
+	case trap.Connect:
+		k.probe = c.File
+		if k.probing {
+			return ProbeStream, true
+		}
+		return ProbeDatagram, true
+	case trap.Bind:
+		k.server = c.File
+		return Bind, true
+	case trap.Chown:
+		if !c.Follows {
+			return Chown, true
+		}
+	case trap.Chmod:
+		return Chmod, true
+	case trap.Unlink:
+		if k.last == Compare {
+			return UnlinkOwn, true
+		}
+		return UnlinkStale, true
+	case trap.Stat:
+		if !c.Follows {
+			return k.lstat()
+		}
+	}
+	return Stray, false
+}
+
+func (k *classifier) lstat() (Step, bool) {
+	switch {
+	case k.last == Bind:
+		return Identify, true
+	case k.retry:
+		return Chmod, false
+	case k.last == Identify || k.last == Chown || k.last == Chmod || k.last == Listen:
+		return Compare, true
+	}
+	return Lstat, true
+}
+
+func (k *classifier) onLock(c *trap.Call) (Step, bool) {
+	switch c.Op {
+	case trap.Open:
+		if c.Path != "" {
+			return OpenLock, true
+		}
+	case trap.Flock:
+		if c.Args[1]&unix.LOCK_UN != 0 {
+			return Unlock, true
+		}
+		return Flock, true
+	case trap.Close:
+		return CloseLock, true
+	case trap.Stat, trap.Read, trap.Write, trap.Control:
+		switch {
+		case c.Path != "" && c.Follows:
+		case c.Path != "" && k.last == Flock:
+			return Recheck, true
+		case c.Path != "" || k.last == Flock:
+			return Explain, false
+		case k.last == OpenLock:
+			return OpenLock, false
+		case k.last == Recheck:
+			return Record, false
+		default:
+			return Release, false
+		}
+	}
+	return Stray, false
+}
+
+func (k *classifier) onSocket(c *trap.Call) (Step, bool) {
+	switch {
+	case c.Op == trap.Chmod:
+		k.server = c.File
+		return Create, true
+	case c.File == k.probe:
+		return k.last, false
+	case c.File != k.server:
+		return "", false // a connection that it serves
+	case !k.bound:
+		return Create, false
+	case c.Op == trap.Close && len(descriptors(k.pid, func(target string) bool { return target == k.server })) == 1:
+		return CloseSocket, true
+	case k.last == Compare || k.last == UnlinkOwn:
+		return CloseSocket, false
+	}
+	// Runtimes listen again, and duplicate the descriptor, as they adopt a socket.
+	return Listen, c.Op == trap.Listen && k.last != Listen
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// unavailable reports whether the protocol takes err to mean that there is no
+// no-follow chmod.
+func unavailable(err error) bool {
+	return errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.EPERM)
+}
+
+var hasFchmodat2 = sync.OnceValue(func() bool {
+	return !unavailable(unix.Fchmodat(unix.AT_FDCWD, "", 0, unix.AT_SYMLINK_NOFOLLOW))
+})

@@ -1,0 +1,181 @@
+//go:build linux && (amd64 || arm64)
+
+package stage
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/solosock/solosock/conformance/internal/peer"
+	"github.com/solosock/solosock/conformance/replay/internal/trap"
+)
+
+// An Instance is a peer that moves only when it is told to. Every method returns
+// once the peer has come to rest, so its last call has taken effect.
+type Instance struct {
+	// At is the call before which it is paused, or nil if its request has ended.
+	At *Call
+	// Reply is the reply to its latest request, once At is nil.
+	Reply peer.Reply
+	// Calls lists the calls of that request so far, At included.
+	Calls []*Call
+
+	peer   *peer.Peer
+	trap   *trap.Trap
+	op     string
+	paused chan *Call
+	idle   map[int]string // its descriptors before any request
+
+	mu    sync.Mutex
+	names classifier
+	free  bool // calls are no longer paused
+}
+
+// Start runs the peer program and waits for its greeting.
+func Start(program string) (*Instance, error) {
+	// Each thread can have a call paused, and none may keep the others' from being seen.
+	in := &Instance{paused: make(chan *Call, 64)}
+	var err error
+	if in.trap, err = trap.New(in.intercept); err != nil {
+		return nil, err
+	}
+	if in.peer, err = peer.Start(in.trap.Command(program)); err != nil {
+		return nil, errors.Join(err, in.trap.Close())
+	}
+	in.idle = descriptors(in.PID(), isSocket)
+	return in, nil
+}
+
+// PID returns the peer's process number.
+func (in *Instance) PID() int { return in.peer.HostPID() }
+
+func (in *Instance) intercept(c *trap.Call) {
+	in.mu.Lock()
+	step, main := in.names.classify(c)
+	free := in.free
+	in.mu.Unlock()
+	if step == "" || free {
+		_ = c.Continue() // this fails only if the peer was killed
+		return
+	}
+	in.paused <- &Call{Call: c, Step: step, Main: main}
+}
+
+// Begin sends a request and pauses the peer before its first call.
+func (in *Instance) Begin(r peer.Request) error {
+	if in.At != nil {
+		return fmt.Errorf("cannot begin %s while paused at %s", r, in.At)
+	}
+	in.mu.Lock()
+	if r.Path != nil {
+		in.names = classifier{pid: in.PID(), path: *r.Path}
+	}
+	in.mu.Unlock()
+	in.op, in.Calls, in.Reply = r.Op, nil, peer.Reply{}
+	if err := in.peer.Send(r); err != nil {
+		return err
+	}
+	return in.rest()
+}
+
+// Run lets the paused call run.
+func (in *Instance) Run() error { return in.Fail(0) }
+
+// Fail makes the paused call return errno, or lets it run if that is 0.
+func (in *Instance) Fail(errno unix.Errno) error {
+	c := in.At
+	if c == nil {
+		return fmt.Errorf("no call is paused: the request ended with %s", in.Reply)
+	}
+	in.mu.Lock()
+	in.names.answered(c, errno)
+	in.mu.Unlock()
+	var err error
+	if errno == 0 {
+		err = c.Continue()
+	} else {
+		err = c.Fail(errno)
+	}
+	if err != nil {
+		return fmt.Errorf("answering %s: %w", c, err)
+	}
+	return in.rest()
+}
+
+// RunUntil runs calls until stop accepts the paused one, or the request ends.
+func (in *Instance) RunUntil(stop func(*Call) bool) error {
+	for in.At != nil && !stop(in.At) {
+		if err := in.Run(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Finish runs the request to its end.
+func (in *Instance) Finish() error { return in.RunUntil(func(*Call) bool { return false }) }
+
+// Detach lets every call run from now on, and hands over the peer. It is for a
+// request that must go on while others move, such as a wait.
+func (in *Instance) Detach() *peer.Peer {
+	in.mu.Lock()
+	in.free = true
+	in.mu.Unlock()
+	if in.At != nil {
+		in.paused <- in.At
+		in.At = nil
+	}
+	go func() {
+		for {
+			select {
+			case c := <-in.paused:
+				_ = c.Continue() // this fails only if the peer was killed
+			case <-in.peer.Done():
+				return
+			}
+		}
+	}()
+	return in.peer
+}
+
+// Kill sends SIGKILL, so that the paused call never runs, and returns once the
+// kernel has closed what the peer held. It may be called again.
+func (in *Instance) Kill() error {
+	if in.Dead() {
+		return nil
+	}
+	in.peer.Kill()
+	t := in.trap
+	in.At, in.trap = nil, nil
+	return t.Close()
+}
+
+// Dead reports whether Kill was called.
+func (in *Instance) Dead() bool { return in.trap == nil }
+
+// rest waits until the peer pauses or replies.
+func (in *Instance) rest() error {
+	in.At = nil
+	patience := time.NewTimer(peer.Patience)
+	defer patience.Stop()
+	select {
+	case in.At = <-in.paused:
+		in.Calls = append(in.Calls, in.At)
+		if in.At.Step == Stray {
+			return fmt.Errorf("the protocol has no step for %s on %s%s", in.At.Name, in.At.Path, in.At.File)
+		}
+		return nil
+	case in.Reply = <-in.peer.Replies(in.op):
+		return nil
+	case <-in.peer.Done():
+		var err error
+		in.Reply, err = in.peer.Await(in.op) // the error carries what it printed
+		return err
+	case <-patience.C:
+		return fmt.Errorf("%s neither made a call nor replied in %v, after %v", in.peer, peer.Patience, in.Calls)
+	}
+}

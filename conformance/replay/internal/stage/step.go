@@ -1,0 +1,60 @@
+//go:build linux && (amd64 || arm64)
+
+package stage
+
+import (
+	"fmt"
+
+	"github.com/solosock/solosock/conformance/replay/internal/trap"
+)
+
+// A Step is a row of the tables in spec/protocol.md.
+type Step string
+
+// The steps of opening and closing, in their order.
+const (
+	OpenLock      Step = "open lock"
+	Flock         Step = "flock"
+	Recheck       Step = "recheck"
+	Record        Step = "record"
+	Lstat         Step = "lstat"
+	ProbeDatagram Step = "probe datagram"
+	ProbeStream   Step = "probe stream"
+	UnlinkStale   Step = "unlink stale"
+	Create        Step = "create"
+	Bind          Step = "bind"
+	Identify      Step = "identify"
+	Chown         Step = "chown"
+	Chmod         Step = "chmod"
+	Listen        Step = "listen"
+
+	Compare     Step = "compare"
+	UnlinkOwn   Step = "unlink own"
+	CloseSocket Step = "close socket"
+	Release     Step = "release"
+	Unlock      Step = "unlock"
+	CloseLock   Step = "close lock"
+)
+
+const (
+	// Explain is a look at the lock file that only adds detail to a refusal.
+	Explain Step = "explain"
+	// Queue is any call on PATH.queue or a file in it.
+	Queue Step = "queue"
+	// Stray is a call on the protocol's files for which it has no step.
+	Stray Step = "stray"
+)
+
+// A Call is a paused system call on the protocol's files or sockets.
+type Call struct {
+	*trap.Call
+	Step Step
+	// Main is set on the one call at which the step takes effect. The rest prepare
+	// or tidy, as socket and close do around a connect, and differ between languages.
+	Main bool
+}
+
+func (c *Call) String() string { return fmt.Sprintf("%s (%s)", c.Step, c.Name) }
+
+// Is reports whether c, which may be nil, is the main call of step.
+func (c *Call) Is(step Step) bool { return c != nil && c.Main && c.Step == step }

@@ -1,0 +1,63 @@
+//go:build linux && (amd64 || arm64)
+
+package replay
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/solosock/solosock/conformance/internal/peer"
+)
+
+// outsiders are the moves of everybody but the instances. We make them ourselves.
+var outsiders = map[string]func(p *player, w world) error{
+	"deleteSocket":  func(p *player, _ world) error { return unix.Unlink(p.path) },
+	"deleteLock":    func(p *player, _ world) error { return unix.Unlink(p.path + ".lock") },
+	"foreignBind":   func(p *player, _ world) error { return p.foreignBind() },
+	"foreignListen": func(p *player, _ world) error { return p.foreignListen() },
+	"foreignExit":   func(p *player, _ world) error { return p.foreignExit() },
+	// These are the halves of one connect, which no process can split. Each is a whole one here.
+	"permission": (*player).dial,
+	"connect":    (*player).dial,
+}
+
+// dial checks that a client gets in exactly when the model's socket listens.
+func (p *player) dial(w world) error {
+	listens := w.Path.Foreign == "listening"
+	for i, x := range w.Instances {
+		if x.AtPath && x.Pc.Tag == "Serving" {
+			if got, err := peer.Who(p.path); got != names[i:i+1] {
+				return errors.Join(fmt.Errorf("a client reached %q, and in the model %c", got, names[i]), err)
+			}
+			return nil
+		}
+		listens = listens || x.AtPath && x.Socket == "listening"
+	}
+	if err := connect(p.path, unix.SOCK_STREAM); (err == nil) != listens {
+		return errors.Join(fmt.Errorf("a client got in: %v, and in the model: %v", err == nil, listens), err)
+	}
+	return nil
+}
+
+func (p *player) foreignBind() (err error) {
+	if p.foreign, err = bindForeign(p.path); err == nil {
+		p.foreignFile, err = p.pin()
+	}
+	return err
+}
+
+func (p *player) foreignListen() error { return unix.Listen(p.foreign, unix.SOMAXCONN) }
+
+func (p *player) foreignExit() error {
+	err := unix.Close(p.foreign)
+	p.foreign = -1
+	// A peer that we are starting for another trace shares the socket until it execs.
+	for deadline := time.Now().Add(peer.Patience); isBound(p.path) && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
+	return err
+}
+
