@@ -1,0 +1,106 @@
+//! Serving on a listener of either kind.
+
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, LazyLock, Mutex, Weak};
+use std::thread;
+use std::time::Duration;
+
+use solosock::Error;
+use tokio::runtime::{Builder, Runtime};
+
+/// The runtime starts on first use, so that a blocking open runs beside nothing else.
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    static RUNTIME: LazyLock<Runtime> =
+        LazyLock::new(|| Builder::new_current_thread().enable_all().build().unwrap());
+    RUNTIME.block_on(future)
+}
+
+pub enum AnyListener {
+    Blocking(solosock::Listener),
+    Async(solosock::tokio::Listener),
+}
+
+impl AnyListener {
+    pub fn replaced_stale(&self) -> bool {
+        match self {
+            Self::Blocking(listener) => listener.replaced_stale(),
+            Self::Async(listener) => listener.replaced_stale(),
+        }
+    }
+
+    fn accept(&self) -> io::Result<UnixStream> {
+        match self {
+            Self::Blocking(listener) => Ok(listener.accept()?.0),
+            Self::Async(listener) => {
+                let stream = block_on(listener.accept())?.0.into_std()?;
+                stream.set_nonblocking(false)?;
+                Ok(stream)
+            }
+        }
+    }
+}
+
+pub struct Server {
+    listener: AnyListener,
+    connections: Mutex<Vec<Weak<UnixStream>>>,
+}
+
+impl Server {
+    pub fn start(listener: AnyListener, name: &str) -> Arc<Self> {
+        let server = Arc::new(Self { listener, connections: Mutex::default() });
+        let (running, greeting) = (Arc::clone(&server), format!("{name}\n"));
+        thread::spawn(move || running.run(&greeting));
+        server
+    }
+
+    fn run(&self, greeting: &str) {
+        loop {
+            match self.listener.accept() {
+                Ok(stream) => {
+                    let (stream, greeting) = (Arc::new(stream), greeting.to_owned());
+                    let mut connections = self.connections.lock().unwrap();
+                    connections.retain(|connection| connection.strong_count() > 0);
+                    connections.push(Arc::downgrade(&stream));
+                    thread::spawn(move || echo(&stream, &greeting));
+                }
+                Err(e) if e.kind() == io::ErrorKind::NotConnected => return,
+                // Out of descriptors, most likely, which can pass.
+                Err(_) => thread::sleep(Duration::from_millis(10)),
+            }
+        }
+    }
+
+    pub fn guard(&self) -> Result<(), Error> {
+        match &self.listener {
+            AnyListener::Blocking(listener) => listener.guard(),
+            AnyListener::Async(listener) => block_on(listener.guard()),
+        }
+    }
+
+    pub fn hang_up(&self) {
+        for connection in self.connections.lock().unwrap().drain(..).filter_map(|c| c.upgrade()) {
+            let _ = connection.shutdown(Shutdown::Both);
+        }
+    }
+
+    pub fn close(&self) -> Result<(), Error> {
+        self.hang_up();
+        match &self.listener {
+            AnyListener::Blocking(listener) => listener.close(),
+            AnyListener::Async(listener) => listener.close(),
+        }
+    }
+}
+
+fn echo(mut stream: &UnixStream, greeting: &str) -> io::Result<()> {
+    stream.write_all(greeting.as_bytes())?;
+    let mut buffer = [0; 4096];
+    loop {
+        match stream.read(&mut buffer)? {
+            0 => return Ok(()),
+            length => stream.write_all(&buffer[..length])?,
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! The bind step, and its undoing.
+
+use rustix::fs::{self, AtFlags, Gid, Mode};
+use rustix::net::{self, SocketType};
+
+use crate::Code;
+use crate::error::{Result, join};
+use crate::options::Access;
+use crate::path::SockPath;
+use crate::socket::Socket;
+use crate::stale::clear_stale;
+use crate::sys::{self, Errno, FileId, Info, Kind, restart};
+
+/// On failure, nothing that this made is left.
+pub(crate) fn bind(path: &SockPath, access: &Access) -> Result<Socket> {
+    let address = path.address()?;
+    let fd = sys::socket(SocketType::STREAM)
+        .and_then(|fd| sys::make_private(&fd).map(|()| fd))
+        .map_err(|e| path.failed("creating socket", e))?;
+    restart(|| net::bind(&fd, &address)).map_err(|e| match e {
+        Errno::ADDRINUSE => path.live(),
+        _ => path.failed("binding", e),
+    })?;
+    let bound = match sys::lstat(&path.socket) {
+        Ok(info) if info.kind == Kind::Socket => info,
+        Ok(info) => return Err(path.not_socket(info.kind)),
+        Err(e) => {
+            // We cannot tell which file is ours, but once it is closed it is stale.
+            drop(fd);
+            let _ = clear_stale(path);
+            return Err(path.failed("checking", e));
+        }
+    };
+    let listening = grant(path, access, bound).and_then(|()| {
+        // The kernel lowers the backlog to its maximum.
+        restart(|| net::listen(&fd, i32::MAX)).map_err(|e| path.failed("listening on", e))
+    });
+    let socket = Socket::new(fd, bound.id);
+    if let Err(error) = listening {
+        let _ = unbind(path, socket);
+        return Err(error);
+    }
+    Ok(socket)
+}
+
+/// Sets the group and then the mode. The other order would let the process's own group
+/// in for a moment.
+fn grant(path: &SockPath, access: &Access, bound: Info) -> Result<()> {
+    if let Some((group, gid)) = &access.group {
+        let gid = Some(Gid::from_raw(*gid));
+        restart(|| fs::chownat(fs::CWD, &path.socket, None, gid, AtFlags::SYMLINK_NOFOLLOW))
+            .map_err(|e| match (e, path.failed("setting group of", e)) {
+                (Errno::PERM, error) => {
+                    error.with_note(format_args!("this process is not a member of group {group}"))
+                }
+                (_, error) => error,
+            })?;
+    }
+    if bound.mode == access.mode {
+        return Ok(());
+    }
+    chmod(path, Mode::from_raw_mode(access.mode as _), bound.id)
+}
+
+/// Follows no symlink. Linux before 6.6 has no call for that, and container filters
+/// answer the new one with `EPERM`, so there it looks first.
+fn chmod(path: &SockPath, mode: Mode, id: FileId) -> Result<()> {
+    let failed = |e| path.failed("setting mode of", e);
+    match sys::lchmod(&path.socket, mode) {
+        Err(Errno::NOSYS | Errno::OPNOTSUPP | Errno::PERM) => {}
+        outcome => return outcome.map_err(failed),
+    }
+    if !sys::leads_to(&path.socket, id).map_err(failed)? {
+        return Err(path.refuse(Code::Io, format!("setting mode of {path}: it was replaced")));
+    }
+    restart(|| fs::chmodat(fs::CWD, &path.socket, mode, AtFlags::empty())).map_err(failed)
+}
+
+/// Closes the socket, and removes its file unless the path now leads elsewhere. It
+/// compares first because only the open socket keeps its inode number from reuse.
+pub(crate) fn unbind(path: &SockPath, socket: Socket) -> Result<()> {
+    let removed = if socket.is_inherited() { Ok(()) } else { remove(path, socket.id) };
+    join(removed, socket.close().map_err(|e| path.failed("closing socket", e)))
+}
+
+fn remove(path: &SockPath, id: FileId) -> Result<()> {
+    if !sys::leads_to(&path.socket, id).map_err(|e| path.failed("checking", e))? {
+        return Ok(());
+    }
+    match sys::unlink(&path.socket) {
+        Ok(()) | Err(Errno::NOENT) => Ok(()),
+        Err(e) => Err(path.failed("removing socket", e)),
+    }
+}

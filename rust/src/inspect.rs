@@ -1,0 +1,126 @@
+//! Looking without touching.
+
+use std::fmt;
+use std::path::Path;
+
+use crate::error::{Result, escape};
+use crate::path::SockPath;
+use crate::queue::Queue;
+use crate::record::Record;
+use crate::stale::probe;
+use crate::sys::{self, Errno, Kind};
+use crate::{Code, Liveness, Owner};
+
+/// What [`inspect`] found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Status {
+    /// What is at the path.
+    pub socket: SocketState,
+    /// Whether anybody holds the lock.
+    pub lock: LockState,
+    /// The holder of the lock or, if that is not held, the last one if it never released it.
+    pub owner: Option<Owner>,
+    /// How many standbys are waiting.
+    pub waiters: usize,
+}
+
+/// What is at a socket path.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum SocketState {
+    /// It could not be established.
+    #[default]
+    Unknown,
+    /// Nothing.
+    Absent,
+    /// A socket file that nobody has bound.
+    Stale,
+    /// A socket that some process has bound.
+    Live,
+    /// Another kind of file, or a symlink.
+    NotSocket,
+}
+
+/// Whether anybody holds a path's lock.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum LockState {
+    /// It could not be established.
+    #[default]
+    Unknown,
+    /// Nobody does.
+    Free,
+    /// Somebody does.
+    Held,
+}
+
+/// Reports what is at `path`, who holds its lock and how many are waiting for it.
+///
+/// It creates nothing and never takes the lock, so it cannot make a starter fail. What it
+/// cannot establish stays unknown; the only error is an invalid path. The answer may be
+/// out of date by the time it returns: to act on a path, take its lock.
+///
+/// ```
+/// use solosock::SocketState;
+/// # let dir = tempfile::tempdir()?;
+/// # let path = dir.path().join("app.sock");
+///
+/// let listener = solosock::open_listener(&path)?;
+/// let status = solosock::inspect(&path)?;
+/// assert_eq!(status.socket, SocketState::Live);
+/// assert_eq!(status.owner.unwrap().pid, std::process::id());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn inspect(path: impl AsRef<Path>) -> Result<Status> {
+    let path = SockPath::new(path.as_ref())?;
+    let socket = match probe(&path).map_err(|error| error.code()) {
+        Ok(false) => SocketState::Absent,
+        Ok(true) => SocketState::Stale,
+        Err(Code::Live) => SocketState::Live,
+        Err(Code::NotSocket) => SocketState::NotSocket,
+        Err(_) => SocketState::Unknown,
+    };
+    let (lock, owner) = inspect_lock(&path);
+    Ok(Status { socket, lock, owner, waiters: Queue::new(&path).count_waiting(None) })
+}
+
+fn inspect_lock(path: &SockPath) -> (LockState, Option<Owner>) {
+    let (state, holder) = match sys::lstat(&path.lock) {
+        Ok(info) if info.kind == Kind::Regular => sys::find_holder(&path.lock, info.id),
+        Err(Errno::NOENT) => return (LockState::Free, None),
+        _ => return (LockState::Unknown, None),
+    };
+    let record = Record::peek(&path.lock);
+    let owner = match holder {
+        // The kernel knows better than a record that an earlier owner left.
+        Some(pid) if !record.as_ref().is_some_and(|r| r.pid == pid && r.is_local()) => {
+            let host = escape(&sys::hostname());
+            Some(Owner { pid, host, since: None, liveness: Liveness::of(pid) })
+        }
+        _ => record.map(Record::into_owner),
+    };
+    (state, if state == LockState::Held { owner.and_then(Owner::into_holder) } else { owner })
+}
+
+impl fmt::Display for SocketState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Unknown => "unknown",
+            Self::Absent => "absent",
+            Self::Stale => "stale",
+            Self::Live => "live",
+            Self::NotSocket => "not-socket",
+        })
+    }
+}
+
+impl fmt::Display for LockState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Unknown => "unknown",
+            Self::Free => "free",
+            Self::Held => "held",
+        })
+    }
+}

@@ -1,0 +1,132 @@
+//! The listener.
+
+use std::os::unix::net::{SocketAddr, UnixStream};
+use std::path::Path;
+use std::sync::{Arc, PoisonError};
+use std::{fmt, io};
+
+use crate::Options;
+use crate::error::Result;
+use crate::guard::Guard;
+use crate::holding::{Holding, Serving, State};
+
+/// Returns the only listener on `path`, or a refusal that harmed nothing.
+///
+/// It takes the lock on `PATH.lock`, removes a stale socket if there is one, and listens
+/// with mode 0600. [`Options`] sets another mode or a group.
+///
+/// Closing the listener releases the lock, and servers such as axum close theirs before
+/// they finish the requests in hand. A daemon with state should therefore take a
+/// [`Lock`](crate::Lock) first and keep it to the end.
+pub fn open_listener(path: impl AsRef<Path>) -> Result<Listener> {
+    Options::new().open(path)
+}
+
+/// The only listener on a socket path. Dropping it closes it.
+///
+/// Every method takes `&self`, so one thread can accept while another guards or closes.
+#[must_use = "dropping it removes the socket"]
+pub struct Listener {
+    pub(crate) holding: Arc<Holding>,
+    generation: u64,
+    replaced_stale: bool,
+}
+
+impl Listener {
+    /// Waits for a connection, as [`UnixListener::accept`] does. Once the listener is
+    /// closed, by any thread, it fails with [`io::ErrorKind::NotConnected`].
+    ///
+    /// [`UnixListener::accept`]: std::os::unix::net::UnixListener::accept
+    pub fn accept(&self) -> io::Result<(UnixStream, SocketAddr)> {
+        loop {
+            let mut state = self.holding.state();
+            let serving = self.serving(&mut state).ok_or_else(closed)?;
+            if let Some(connection) = serving.accept_retired()? {
+                return Ok(connection);
+            }
+            if let Some(connection) = serving.socket.try_accept()? {
+                return Ok(connection);
+            }
+            let sleepers = serving.socket.sleepers()?;
+            drop(state);
+            sleepers.sleep()?;
+        }
+    }
+
+    /// Looks once a second for a deleted lock file or socket, and puts it back, with the
+    /// same group and mode. [`accept`](Self::accept) carries on meanwhile.
+    ///
+    /// It returns `Ok` when the listener is closed, and [`Code::Lost`] when the path
+    /// cannot be had back without evicting somebody. The listener then stays open, and
+    /// closing it spares the winner's files.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let path = dir.path().join("app.sock");
+    /// let listener = solosock::open_listener(&path)?;
+    /// std::fs::remove_file(&path)?;
+    /// std::fs::write(&path, "somebody's file")?;
+    /// assert_eq!(listener.guard().unwrap_err().code(), solosock::Code::Lost);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// [`Code::Lost`]: crate::Code::Lost
+    pub fn guard(&self) -> Result<()> {
+        let mut guard = Guard::new(self);
+        let mut state = self.holding.state();
+        while let Some(pause) = guard.look(&mut state)? {
+            let woken = self.holding.closed.wait_timeout(state, pause);
+            state = woken.unwrap_or_else(PoisonError::into_inner).0;
+        }
+        Ok(())
+    }
+
+    /// Removes the socket, if the path still leads to it, and closes it. The lock is
+    /// released too, unless the caller still has it as a [`Lock`](crate::Lock).
+    ///
+    /// Unlike dropping, this reports failures. Later calls do nothing. Accepted
+    /// connections stay open.
+    pub fn close(&self) -> Result<()> {
+        let mut state = self.holding.state();
+        if self.serving(&mut state).is_none() {
+            Ok(())
+        } else if state.has_handle {
+            self.holding.close_listener(&mut state)
+        } else {
+            self.holding.close_all(&mut state)
+        }
+    }
+
+    /// Whether opening this listener removed a stale socket, which means that the last
+    /// owner did not close.
+    pub fn replaced_stale(&self) -> bool {
+        self.replaced_stale
+    }
+
+    pub(crate) fn new(holding: &Arc<Holding>, state: &mut State, serving: Serving) -> Self {
+        let replaced_stale = state.serving.insert(serving).replaced_stale;
+        state.generation += 1;
+        Self { holding: Arc::clone(holding), generation: state.generation, replaced_stale }
+    }
+
+    /// `None` once this listener is closed.
+    pub(crate) fn serving<'a>(&self, state: &'a mut State) -> Option<&'a mut Serving> {
+        state.serving.as_mut().filter(|_| state.generation == self.generation)
+    }
+}
+
+pub(crate) fn closed() -> io::Error {
+    io::Error::new(io::ErrorKind::NotConnected, "the listener is closed")
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        let _ = self.close();
+    }
+}
+
+impl fmt::Debug for Listener {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Listener").field("path", &self.holding.path.given).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,125 @@
+//! Who may connect, and the validate step for that.
+
+use std::path::Path;
+use std::time::Duration;
+
+use crate::error::{Result, escape};
+use crate::path::SockPath;
+use crate::wait::Waiter;
+use crate::{Code, Listener, Lock, sys};
+
+/// Sets who may connect to a socket, and then opens it.
+///
+/// ```
+/// use std::os::unix::fs::PermissionsExt;
+/// # let dir = tempfile::tempdir()?;
+/// # let path = dir.path().join("app.sock");
+///
+/// let listener = solosock::Options::new().mode(0o660).open(&path)?;
+/// assert_eq!(path.metadata()?.permissions().mode() & 0o777, 0o660);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Options {
+    mode: Option<u32>,
+    group: String,
+}
+
+/// Options that are validated, with their defaults filled in.
+#[derive(Clone, Debug)]
+pub(crate) struct Access {
+    pub mode: u32,
+    /// The group as given, and its gid.
+    pub group: Option<(String, u32)>,
+}
+
+impl Options {
+    /// Mode 0600: only the socket's owner may connect.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the socket's permission bits, whatever the umask. The default is `0o600`, or
+    /// `0o660` with a group. Connecting takes write permission, and the owner must keep
+    /// it in order to probe the socket after a crash.
+    pub fn mode(mut self, mode: u32) -> Self {
+        self.mode = Some(mode);
+        self
+    }
+
+    /// Sets the socket's group, by name or numeric gid. The empty string means none. A
+    /// gid is not looked up, so it works in a container that has no name for it.
+    pub fn group(mut self, name_or_gid: impl Into<String>) -> Self {
+        self.group = name_or_gid.into();
+        self
+    }
+
+    /// [`open_listener`](crate::open_listener) with these options.
+    pub fn open(self, path: impl AsRef<Path>) -> Result<Listener> {
+        let path = SockPath::new(path.as_ref())?;
+        let access = self.validate(&path)?;
+        Lock::acquire(path)?.listen_with(access)
+    }
+
+    /// Like [`open`](Self::open), but waits while the path is in use, for `timeout` at
+    /// most. Standbys are served in order of arrival, whatever their language.
+    ///
+    /// When time runs out, the error has the code and owner of the last refusal, so
+    /// [`Code::Locked`] and [`Code::Live`] always mean that here.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use solosock::{Code, Options};
+    /// # let dir = tempfile::tempdir()?;
+    /// # let path = dir.path().join("app.sock");
+    ///
+    /// let active = Options::new().open(&path)?;
+    /// let error = Options::new().wait(&path, Some(Duration::from_millis(10))).unwrap_err();
+    /// assert_eq!(error.code(), Code::Locked);
+    ///
+    /// std::thread::spawn(move || drop(active));
+    /// let standby = Options::new().wait(&path, None)?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn wait(self, path: impl AsRef<Path>, timeout: Option<Duration>) -> Result<Listener> {
+        Waiter::for_listener(path.as_ref(), self, timeout)?.block()
+    }
+
+    /// Checks all that a listener needs and a bare lock does not.
+    pub(crate) fn validate(self, path: &SockPath) -> Result<Access> {
+        path.address()?;
+        let mode = self.mode.unwrap_or(if self.group.is_empty() { 0o600 } else { 0o660 });
+        let invalid =
+            |why| Err(path.refuse(Code::InvalidOption, format!("invalid mode 0{mode:03o}: {why}")));
+        if mode > 0o777 {
+            return invalid("only the permission bits 0777 may be set");
+        }
+        if mode & 0o200 == 0 {
+            return invalid("the owner needs write permission (0200) to probe the socket");
+        }
+        if self.group.is_empty() {
+            return Ok(Access { mode, group: None });
+        }
+        let gid = resolve_group(path, &self.group)?;
+        Ok(Access { mode, group: Some((self.group, gid)) })
+    }
+}
+
+fn resolve_group(path: &SockPath, group: &str) -> Result<u32> {
+    let shown = escape(group);
+    let invalid =
+        |why| path.refuse(Code::InvalidOption, format!("invalid group \"{shown}\": {why}"));
+    let gid = if group.bytes().all(|b| b.is_ascii_digit()) {
+        group.parse().unwrap_or(u32::MAX)
+    } else {
+        sys::group_id(group)
+            .map_err(|e| path.io_error(format!("looking up group \"{shown}\""), e))?
+            .ok_or_else(|| invalid("no such group; give an existing name or a numeric gid"))?
+    };
+    // To chown, the largest gid means "leave the group as it is".
+    if gid == u32::MAX {
+        return Err(invalid("a gid must be between 0 and 4294967294"));
+    }
+    Ok(gid)
+}

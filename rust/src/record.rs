@@ -1,0 +1,136 @@
+//! The owner record, format 1. It is a hint for people; exclusion never rests on it.
+
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
+
+use rustix::fs::{OFlags, ftruncate};
+use rustix::io::{pread, pwrite};
+
+use crate::error::escape;
+use crate::sys::{self, restart};
+use crate::{Liveness, Owner};
+
+const MAGIC: &[u8] = b"solosock ";
+const HEADER: &str = "solosock 1";
+const MAX_LENGTH: usize = 4096;
+/// The end of the year 9999.
+const MAX_SINCE: u64 = 253_402_300_799;
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Record {
+    pub pid: u32,
+    host: String,
+    pidns: Option<u64>,
+    since: Option<u64>,
+}
+
+impl Record {
+    pub fn read(file: impl AsFd) -> Option<Self> {
+        let mut data = [0; MAX_LENGTH];
+        let length = restart(|| pread(&file, &mut data, 0)).ok()?;
+        Self::parse(&data[..length])
+    }
+
+    /// Reads a record without creating or locking its file.
+    pub fn peek(lock: &Path) -> Option<Self> {
+        Self::read(sys::open(lock, OFlags::RDONLY).ok()?)
+    }
+
+    /// Gives nothing for a released record, and for anything malformed.
+    fn parse(mut data: &[u8]) -> Option<Self> {
+        if data.len() >= MAX_LENGTH {
+            // A line that was cut short could read as another pid.
+            data = &data[..data[..MAX_LENGTH].iter().rposition(|&b| b == b'\n')?];
+        }
+        let mut lines = str::from_utf8(data).ok()?.split('\n').map(trim).filter(|l| !l.is_empty());
+        if lines.next()? != HEADER {
+            return None;
+        }
+        let (mut pid, mut host, mut pidns, mut since) = (None, None, None, None);
+        for line in lines {
+            let (key, value) = line.split_once('=')?;
+            let value = trim(value);
+            let twice = match trim(key) {
+                "host" => host.replace(value).is_some(),
+                "pid" => pid.replace(number(value, i32::MAX as u64)?).is_some(),
+                "pidns" => pidns.replace(number(value, u64::MAX)?).is_some(),
+                "since" => since.replace(number(value, MAX_SINCE)?).is_some(),
+                _ => false,
+            };
+            if twice {
+                return None;
+            }
+        }
+        let [pid, pidns, since] = [pid, pidns, since].map(|n| n.filter(|&n| n != 0));
+        Some(Self { pid: pid? as u32, host: host.unwrap_or_default().to_owned(), pidns, since })
+    }
+
+    /// Whether the pid means to us what it meant to its writer.
+    pub fn is_local(&self) -> bool {
+        !self.host.is_empty()
+            && self.host == sys::hostname()
+            && self.pidns == sys::pid_namespace()
+            && self.pidns.is_some() == sys::HAS_PID_NAMESPACES
+    }
+
+    pub fn into_owner(self) -> Owner {
+        Owner {
+            pid: self.pid,
+            host: escape(&self.host),
+            since: self.since.map(|seconds| UNIX_EPOCH + Duration::from_secs(seconds)),
+            liveness: if self.is_local() { Liveness::of(self.pid) } else { Liveness::Unknown },
+        }
+    }
+}
+
+fn trim(text: &str) -> &str {
+    text.trim_matches([' ', '\t', '\r'])
+}
+
+fn number(text: &str, limit: u64) -> Option<u64> {
+    decimal(text, 19).filter(|&n| n <= limit)
+}
+
+/// ASCII digits alone; `parse` would take a sign too.
+pub(crate) fn decimal(text: &str, max_digits: usize) -> Option<u64> {
+    let plain = text.len() <= max_digits && text.bytes().all(|b| b.is_ascii_digit());
+    text.parse().ok().filter(|_| plain)
+}
+
+// The lock works without a record, so a failure to write one is ignored.
+
+pub(crate) fn write_own(file: BorrowedFd<'_>) {
+    let (pid, host) = (std::process::id(), sys::hostname());
+    let pidns = sys::pid_namespace().map(|inode| format!("pidns={inode}\n")).unwrap_or_default();
+    let since = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    let _ = write(file, format!("{HEADER}\npid={pid}\nhost={host}\n{pidns}since={since}\n"));
+}
+
+pub(crate) fn write_released(file: BorrowedFd<'_>) {
+    let _ = write(file, format!("{HEADER}\npid=0\n"));
+}
+
+/// Replaces the content if that is ours to replace: the file may be a pid file from
+/// before an upgrade, or a link to somebody's data.
+fn write(file: BorrowedFd<'_>, text: String) -> sys::Result<()> {
+    let info = sys::fstat(file)?;
+    if info.links != 1 {
+        return Ok(());
+    }
+    if info.size > 0 {
+        let mut head = [0; MAGIC.len()];
+        restart(|| pread(file, &mut head, 0))?;
+        if head != MAGIC {
+            return Ok(());
+        }
+    }
+    let mut data = text.into_bytes();
+    // Padding costs a fifth of what truncating does, and readers never see it empty.
+    if info.size > MAX_LENGTH as u64 {
+        restart(|| ftruncate(file, 0))?;
+    } else {
+        data.resize(data.len().max(info.size as usize), b'\n');
+    }
+    restart(|| pwrite(file, &data, 0)).map(drop)
+}

@@ -1,0 +1,118 @@
+//! A listening socket that can be closed while threads and tasks wait on it.
+//!
+//! No portable call interrupts a blocked `accept`, and closing under it could hand it a
+//! reused descriptor. So the socket never blocks: threads sleep in `poll`, beside a pipe
+//! that wakes them, and the socket closes only when they have left.
+
+use std::io::{self, PipeReader, PipeWriter, Write};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::process;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use crate::sys::{self, FileId};
+
+pub(crate) type Connection = (UnixStream, SocketAddr);
+
+#[derive(Debug)]
+pub(crate) struct Socket {
+    /// The socket's file.
+    pub id: FileId,
+    /// The process that bound it.
+    pid: u32,
+    sleepers: Option<Arc<Sleepers>>,
+    #[cfg(feature = "tokio")]
+    pub registration: Option<crate::tokio::Registration>,
+    listener: UnixListener,
+}
+
+impl Socket {
+    pub fn new(fd: OwnedFd, id: FileId) -> Self {
+        Self {
+            id,
+            pid: process::id(),
+            sleepers: None,
+            #[cfg(feature = "tokio")]
+            registration: None,
+            listener: fd.into(),
+        }
+    }
+
+    /// Whether this is a forked child's copy.
+    pub fn is_inherited(&self) -> bool {
+        self.pid != process::id()
+    }
+
+    pub fn try_accept(&self) -> io::Result<Option<Connection>> {
+        match self.listener.accept() {
+            Err(e) if e.kind() == io::ErrorKind::WouldBlock => Ok(None),
+            // The BSDs pass the listener's O_NONBLOCK on.
+            #[cfg(not(target_os = "linux"))]
+            Ok((stream, address)) => {
+                stream.set_nonblocking(false).map(|()| Some((stream, address)))
+            }
+            other => other.map(Some),
+        }
+    }
+
+    /// Whether a connection may be waiting to be accepted.
+    pub fn has_queued(&self) -> bool {
+        poll(&mut [PollFd::new(&self.listener, PollFlags::IN)], Some(&Timespec::default())) != Ok(0)
+    }
+
+    pub fn sleepers(&mut self) -> io::Result<Arc<Sleepers>> {
+        if let Some(sleepers) = self.sleepers.as_ref().filter(|s| s.pid == process::id()) {
+            return Ok(Arc::clone(sleepers));
+        }
+        let socket = RwLock::new(Some(self.as_raw_fd()));
+        let sleepers = Arc::new(Sleepers { socket, bell: io::pipe()?, pid: process::id() });
+        Ok(Arc::clone(self.sleepers.insert(sleepers)))
+    }
+
+    /// Sends away all who wait on this socket, to look at the listener again.
+    pub fn dismiss(&mut self) {
+        #[cfg(feature = "tokio")]
+        drop(self.registration.take());
+        // A forked child has none of its parent's threads, but shares their pipe.
+        if let Some(sleepers) = self.sleepers.take().filter(|s| s.pid == process::id()) {
+            // One byte always fits, and we hold the reading end too.
+            let _ = (&sleepers.bell.1).write_all(&[0]);
+            *sleepers.socket.write().unwrap_or_else(PoisonError::into_inner) = None;
+        }
+    }
+
+    pub fn close(mut self) -> sys::Result<()> {
+        self.dismiss();
+        sys::close(self.listener)
+    }
+}
+
+impl AsRawFd for Socket {
+    fn as_raw_fd(&self) -> RawFd {
+        self.listener.as_raw_fd()
+    }
+}
+
+/// The threads of one process that are waiting for a connection.
+#[derive(Debug)]
+pub(crate) struct Sleepers {
+    /// Read-locked by each of them.
+    socket: RwLock<Option<RawFd>>,
+    bell: (PipeReader, PipeWriter),
+    pid: u32,
+}
+
+impl Sleepers {
+    /// Returns when a connection has come, or on dismissal.
+    pub fn sleep(&self) -> io::Result<()> {
+        let socket = self.socket.read().unwrap_or_else(PoisonError::into_inner);
+        let Some(fd) = *socket else { return Ok(()) };
+        // SAFETY: `Socket::close` empties `socket` first, and cannot while we hold it.
+        let fd = unsafe { BorrowedFd::borrow_raw(fd) };
+        let mut fds = [PollFd::new(&fd, PollFlags::IN), PollFd::new(&self.bell.0, PollFlags::IN)];
+        sys::restart(|| poll(&mut fds, None))?;
+        Ok(())
+    }
+}

@@ -1,0 +1,69 @@
+//! What only Linux has, or has differently.
+
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+use std::{ffi::c_long, io};
+
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+use rustix::fs::{self, Mode};
+use rustix::path::Arg;
+
+pub(crate) use super::proc_locks::find_holder;
+use super::{Errno, Result, restart};
+
+pub(crate) const MAX_ADDRESS: usize = 107;
+pub(crate) const HAS_PID_NAMESPACES: bool = true;
+
+/// Not cached, since a forked child can be in another one.
+pub(crate) fn pid_namespace() -> Option<u64> {
+    Some(super::Info::from(restart(|| fs::stat("/proc/self/ns/pid")).ok()?).id.inode)
+}
+
+/// Sets the mode that bind will give the file. A connect checks permission first and
+/// listening later, so a stranger who passed a looser mode now would get in after listen.
+pub(crate) fn make_private(socket: impl AsFd) -> Result<()> {
+    restart(|| fs::fchmod(&socket, Mode::RUSR | Mode::WUSR))
+}
+
+/// rustix lacks `fchmodat2`, and the C library's stand-in for it needs /proc.
+pub(crate) fn lchmod(path: &Path, mode: Mode) -> Result<()> {
+    // libc names it on few targets, but recent calls are in the same order on all.
+    const FCHMODAT2: c_long = libc::SYS_openat2 + 15;
+    let path = path.into_c_str()?;
+    let (cwd, flags) = (libc::AT_FDCWD, libc::AT_SYMLINK_NOFOLLOW);
+    restart(|| {
+        // SAFETY: the call only reads `path`, which is a C string.
+        match unsafe { libc::syscall(FCHMODAT2, cwd, path.as_ptr(), mode.bits(), flags) } {
+            0 => Ok(()),
+            _ => Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO)),
+        }
+    })
+}
+
+/// A descriptor that becomes readable when a watched file is closed.
+pub(crate) fn new_watcher() -> Result<OwnedFd> {
+    inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)
+}
+
+pub(crate) fn watch(watcher: impl AsFd, path: &Path, readers_too: bool) -> Result<i32> {
+    let mut flags = WatchFlags::CLOSE_WRITE | WatchFlags::DONT_FOLLOW;
+    flags.set(WatchFlags::CLOSE_NOWRITE, readers_too);
+    inotify::add_watch(watcher, path, flags)
+}
+
+pub(crate) fn unwatch(watcher: impl AsFd, watch: i32) {
+    // The kernel has removed it already if its file is gone.
+    let _ = inotify::remove_watch(watcher, watch);
+}
+
+/// Takes the pending events, and says whether any was a close.
+pub(crate) fn saw_close(watcher: impl AsFd) -> bool {
+    let mut buffer = [MaybeUninit::uninit(); 512];
+    let mut events = inotify::Reader::new(watcher, &mut buffer);
+    let mut closed = false;
+    while let Ok(event) = events.next() {
+        closed |= event.events().intersects(ReadFlags::CLOSE_WRITE | ReadFlags::CLOSE_NOWRITE);
+    }
+    closed
+}

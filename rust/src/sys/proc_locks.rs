@@ -1,0 +1,93 @@
+//! Finding a lock's holder in /proc/locks, which takes no lock and needs no access.
+
+use std::path::Path;
+
+use rustix::fs::{major, minor};
+
+use super::FileId;
+use crate::LockState;
+
+const INITIAL_PID_NAMESPACE: u64 = 0xEFFF_FFFC;
+
+pub(crate) fn find_holder(_path: &Path, id: FileId) -> (LockState, Option<u32>) {
+    search(id, super::pid_namespace(), || std::fs::read_to_string("/proc/locks").ok())
+}
+
+/// Takes a line as proof, and the lack of one only if the table is whole.
+fn search(
+    id: FileId,
+    pidns: Option<u64>,
+    read: impl FnMut() -> Option<String>,
+) -> (LockState, Option<u32>) {
+    let mut previous = String::new();
+    for table in std::iter::from_fn(read).take(4) {
+        let found = find_line(&table, id);
+        if found.0 != LockState::Free {
+            return found;
+        }
+        if pidns != Some(INITIAL_PID_NAMESPACE) {
+            break; // the locks of processes that we cannot see are left out
+        }
+        // A long table comes a page at a time, and can shift between pages.
+        if table.len() < 2048 || table == previous {
+            return found;
+        }
+        previous = table;
+    }
+    (LockState::Unknown, None)
+}
+
+/// Reads lines like `3: FLOCK  ADVISORY  WRITE 4242 fe:00:131 0 EOF`. A request that is
+/// only waiting has `->` before its type.
+fn find_line(table: &str, id: FileId) -> (LockState, Option<u32>) {
+    let inode = format!(":{}", id.inode);
+    let name = format!("{:02x}:{:02x}{inode}", major(id.device), minor(id.device));
+    let mut state = LockState::Free;
+    for line in table.lines() {
+        let fields: Vec<&str> = line.split_whitespace().collect();
+        let [_, "FLOCK", _, _, pid, file, ..] = fields[..] else { continue };
+        if file == name {
+            return (LockState::Held, pid.parse().ok().filter(|&pid| pid > 0));
+        }
+        // On btrfs and overlayfs, stat and this table disagree about the device.
+        if file.ends_with(&inode) {
+            state = LockState::Unknown;
+        }
+    }
+    (state, None)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use LockState::{Free, Held, Unknown};
+
+    fn search_in(pidns: u64, tables: &[&str]) -> (LockState, Option<u32>) {
+        let id = FileId { device: rustix::fs::makedev(0xfe, 0), inode: 131 };
+        let mut tables = tables.iter().map(|table| table.to_string());
+        search(id, Some(pidns), || tables.next())
+    }
+
+    #[test]
+    fn only_a_granted_flock_on_our_file_is_proof() {
+        for (line, want) in [
+            ("1: FLOCK  ADVISORY  WRITE 42 fe:00:131 0 EOF", (Held, Some(42))),
+            ("1: FLOCK  ADVISORY  WRITE 0 fe:00:131 0 EOF", (Held, None)),
+            ("1: -> FLOCK  ADVISORY  WRITE 42 fe:00:131 0 EOF", (Free, None)),
+            ("1: POSIX  ADVISORY  WRITE 42 fe:00:131 0 EOF", (Free, None)),
+            ("1: FLOCK  ADVISORY  WRITE 42 fe:00:1131 0 EOF", (Free, None)),
+            ("1: FLOCK  ADVISORY  WRITE 42 00:2a:131 0 EOF", (Unknown, None)),
+        ] {
+            assert_eq!(search_in(INITIAL_PID_NAMESPACE, &[line]), want, "{line}");
+        }
+    }
+
+    #[test]
+    fn a_table_that_may_be_partial_proves_nothing() {
+        let (a, b) = ("a\n".repeat(2000), "b\n".repeat(2000));
+        assert_eq!(search_in(7, &[""]).0, Unknown);
+        assert_eq!(search_in(INITIAL_PID_NAMESPACE, &[]).0, Unknown);
+        assert_eq!(search_in(INITIAL_PID_NAMESPACE, &[&a, &b, &a, &b, &b]).0, Unknown);
+        assert_eq!(search_in(INITIAL_PID_NAMESPACE, &[&a, &b, &b]).0, Free);
+    }
+}

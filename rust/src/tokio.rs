@@ -1,0 +1,188 @@
+//! Accepting, waiting and guarding on the Tokio runtime.
+//!
+//! Opening and closing never wait for anybody, so they have no async form: open as usual
+//! and convert with [`From`]. Every future here is cancelled by dropping it, which loses
+//! no connection and leaves no ticket behind. They need a runtime with I/O and time enabled.
+//!
+//! ```
+//! use solosock::tokio::Listener;
+//! use tokio::net::UnixStream;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let dir = tempfile::tempdir()?;
+//! # let path = dir.path().join("app.sock");
+//! let listener = Listener::from(solosock::open_listener(&path)?);
+//! let client = UnixStream::connect(&path).await?;
+//! tokio::select! {
+//!     accepted = listener.accept() => println!("serving {:?}", accepted?.0),
+//!     lost = listener.guard() => lost?,
+//! }
+//! # Ok(())
+//! # }
+//! ```
+
+use std::io;
+use std::ops::ControlFlow::{Break, Continue};
+use std::os::fd::{AsRawFd, RawFd};
+use std::path::Path;
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker, ready};
+use std::time::Duration;
+
+use ::tokio::io::Interest;
+use ::tokio::io::unix::AsyncFd;
+use ::tokio::net::{UnixStream, unix::SocketAddr};
+use ::tokio::sync::Notify;
+use ::tokio::time;
+
+use crate::error::Result;
+use crate::guard::Guard;
+use crate::listener::closed;
+use crate::socket::Connection;
+use crate::wait::Waiter;
+use crate::{Lock, Options};
+
+const READABLE: Interest = Interest::READABLE;
+
+/// The async form of [`solosock::Listener`](crate::Listener). Dropping it closes it.
+#[derive(Debug)]
+#[must_use = "dropping it removes the socket"]
+pub struct Listener {
+    inner: crate::Listener,
+    readable: Arc<Signal>,
+    closed: Arc<Signal>,
+}
+
+impl From<crate::Listener> for Listener {
+    fn from(inner: crate::Listener) -> Self {
+        let closed = Arc::<Signal>::default();
+        if let Some(serving) = inner.serving(&mut inner.holding.state()) {
+            serving.on_close = Some(Arc::clone(&closed).into());
+        }
+        Self { inner, readable: Arc::default(), closed }
+    }
+}
+
+impl Listener {
+    /// The async form of [`Options::wait`].
+    pub async fn wait(
+        path: impl AsRef<Path>,
+        options: Options,
+        timeout: Option<Duration>,
+    ) -> Result<Self> {
+        drive(Waiter::for_listener(path.as_ref(), options, timeout)?).await.map(Self::from)
+    }
+
+    /// The async form of [`accept`](crate::Listener::accept). Any number of tasks may be in
+    /// it at once. The first call ties the listener to its runtime.
+    pub async fn accept(&self) -> io::Result<(UnixStream, SocketAddr)> {
+        loop {
+            let signalled = self.readable.0.notified();
+            if let Poll::Ready(accepted) = self.poll_accept() {
+                let (stream, address) = accepted?;
+                stream.set_nonblocking(true)?;
+                return Ok((UnixStream::from_std(stream)?, address.into()));
+            }
+            signalled.await;
+        }
+    }
+
+    /// The async form of [`guard`](crate::Listener::guard).
+    pub async fn guard(&self) -> Result<()> {
+        let mut guard = Guard::new(&self.inner);
+        loop {
+            let closed = self.closed.0.notified();
+            let Some(pause) = guard.look(&mut self.inner.holding.state())? else { return Ok(()) };
+            let _ = time::timeout(pause, closed).await;
+        }
+    }
+
+    /// See [`close`](crate::Listener::close).
+    pub fn close(&self) -> Result<()> {
+        self.inner.close()
+    }
+
+    /// See [`replaced_stale`](crate::Listener::replaced_stale).
+    pub fn replaced_stale(&self) -> bool {
+        self.inner.replaced_stale()
+    }
+
+    /// A future that borrowed the socket across an await would keep `close` from closing
+    /// it, so the runtime wakes `readable` and the futures wait on that.
+    fn poll_accept(&self) -> Poll<io::Result<Connection>> {
+        let waker = Waker::from(Arc::clone(&self.readable));
+        let mut context = Context::from_waker(&waker);
+        let mut state = self.inner.holding.state();
+        let serving = self.inner.serving(&mut state).ok_or_else(closed)?;
+        if let Some(connection) = serving.accept_retired()? {
+            return Poll::Ready(Ok(connection));
+        }
+        let socket = &mut serving.socket;
+        if socket.registration.is_none() {
+            // SAFETY: the socket drops its registration before it closes.
+            let fd = unsafe { AsyncFd::register_with_interest(socket.as_raw_fd(), READABLE) }?;
+            socket.registration = Some(Registration { fd, waker: waker.clone() });
+        }
+        while let Some(registration) = &socket.registration {
+            let mut readiness = ready!(registration.fd.poll_read_ready(&mut context))?;
+            match socket.try_accept()? {
+                Some(connection) => return Poll::Ready(Ok(connection)),
+                None => readiness.clear_ready(),
+            }
+        }
+        Poll::Pending
+    }
+}
+
+/// The async form of [`Lock::wait`].
+pub async fn wait_lock(path: impl AsRef<Path>, timeout: Option<Duration>) -> Result<Lock> {
+    drive(Waiter::for_lock(path.as_ref(), timeout)?).await
+}
+
+async fn drive<T>(mut waiter: Waiter<T>) -> Result<T> {
+    let mut events = None;
+    loop {
+        let pause = match waiter.step()? {
+            Break(prize) => return Ok(prize),
+            Continue(pause) => pause,
+        };
+        if let (None, Some(watcher)) = (&events, &waiter.watch.watcher) {
+            // SAFETY: the `Arc` keeps the descriptor open.
+            events = unsafe { AsyncFd::register_with_interest(Arc::clone(watcher), READABLE) }.ok();
+        }
+        let Some(watcher) = &events else {
+            time::sleep(pause).await;
+            continue;
+        };
+        match time::timeout(pause, watcher.readable()).await {
+            // The next step reads every event.
+            Ok(Ok(mut readiness)) => readiness.clear_ready(),
+            Ok(Err(_)) => time::sleep(pause).await,
+            Err(_elapsed) => {}
+        }
+    }
+}
+
+/// A waker that wakes every task that is waiting on it.
+#[derive(Debug, Default)]
+struct Signal(Notify);
+
+impl Wake for Signal {
+    fn wake(self: Arc<Self>) {
+        self.0.notify_waiters();
+    }
+}
+
+/// A socket's entry with the runtime. Dropping it wakes the tasks that are accepting.
+#[derive(Debug)]
+pub(crate) struct Registration {
+    fd: AsyncFd<RawFd>,
+    waker: Waker,
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        self.waker.wake_by_ref();
+    }
+}
