@@ -2,9 +2,10 @@
 
 BIN := node_modules/.bin
 PEER := ../build/peers/node
+PEER_SOURCE := ../conformance/peers/node
 PACKAGES := node_modules/.package-lock.json
 
-.PHONY: build peer
+.PHONY: build peer test lint format prebuilds verify-reproducible verify-install test-runtimes
 
 build: dist/index.js
 	@node native/build.mjs
@@ -20,5 +21,29 @@ dist/index.js: $(wildcard src/*.ts) tsconfig.json $(PACKAGES)
 peer: build
 	@mkdir -p $(dir $(PEER))
 	@printf '#!/bin/sh\nexec "%s" "%s" "$$@"\n' "$$(node -p process.execPath)" \
-		"$$(cd ../conformance/peers/node && pwd)/peer.mjs" > $(PEER).$$$$ && \
+		"$$(cd $(PEER_SOURCE) && pwd)/peer.mjs" > $(PEER).$$$$ && \
 		chmod +x $(PEER).$$$$ && mv $(PEER).$$$$ $(PEER)
+
+test: build
+	node --test --test-reporter=spec --test-timeout=120000 test/*.test.mjs
+
+# Biome reads nothing outside its own directory, so the peer has a configuration beside it.
+lint: dist/index.js
+	$(BIN)/tsc --project tsconfig.scripts.json
+	$(BIN)/biome ci --error-on-warnings --colors=off .
+	cd $(PEER_SOURCE) && "$(CURDIR)/$(BIN)/biome" ci --error-on-warnings --colors=off .
+	$(CC) -std=c11 -O2 -Wall -Wextra -Werror -fsyntax-only -isystem node_modules/node-api-headers/include native/*.c
+	cmp LICENSE ../LICENSE
+
+format: $(PACKAGES)
+	$(BIN)/biome check --write .
+	cd $(PEER_SOURCE) && "$(CURDIR)/$(BIN)/biome" check --write .
+
+prebuilds: dist/index.js
+	node native/build.mjs --all
+
+verify-reproducible: dist/index.js
+	scripts/verify-reproducible.sh
+
+verify-install test-runtimes: build
+	scripts/$@.sh

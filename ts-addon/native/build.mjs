@@ -35,7 +35,7 @@ function headers() {
  * @param {string} target
  * @param {string[]} compiler
  */
-function compile(target, [command, ...args]) {
+function compile(target, [command = "cc", ...args]) {
   const output = binaryPath(target);
   // A running process has the old file mapped, so it is replaced and not rewritten.
   const scratch = `${output}.new`;

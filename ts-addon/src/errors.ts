@@ -2,14 +2,7 @@ import type { Owner } from "./api.js";
 
 /** The kinds of refusal. The strings are stable, and the same in every implementation. */
 export type ErrorCode =
-  | "locked"
-  | "live"
-  | "not-socket"
-  | "invalid-path"
-  | "invalid-option"
-  | "io"
-  | "lost"
-  | "unsupported";
+  "locked" | "live" | "not-socket" | "invalid-path" | "invalid-option" | "io" | "lost" | "unsupported";
 
 /** A refusal. The system's own error, where there is one, is its `cause`. */
 export class SolosockError extends Error {
@@ -67,8 +60,5 @@ const namedControls: Record<string, string> = { "\t": "\\t", "\n": "\\n", "\r": 
 
 /** Keeps text from a file or a configuration from driving the terminal that shows it. */
 export function escapeControls(text: string): string {
-  return text.replace(
-    /\p{Cc}/gu,
-    (c) => namedControls[c] ?? `\\x${c.charCodeAt(0).toString(16).padStart(2, "0")}`,
-  );
+  return text.replace(/\p{Cc}/gu, (c) => namedControls[c] ?? `\\x${c.charCodeAt(0).toString(16).padStart(2, "0")}`);
 }

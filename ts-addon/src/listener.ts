@@ -4,7 +4,7 @@ import { type Bound, removeClosed, removeOpen } from "./bind.js";
 import { guard, type Ward } from "./guard.js";
 import { checkSignal } from "./options.js";
 import { Pacer } from "./pacer.js";
-import { rebind } from "./rebind.js";
+import { type Retired, rebind } from "./rebind.js";
 import { inService, listen } from "./server.js";
 
 /** What a listener needs from its lock. */
@@ -23,8 +23,7 @@ export class SocketListener implements Listener {
   /** Kept for the next call of close, since closing the server directly has nobody to tell. */
   readonly #failures: unknown[] = [];
   readonly #guards = new Set<Pacer>();
-  /** Closes the socket that a guard replaced, if that is still serving its queue. */
-  #retire = () => {};
+  readonly #retired: Retired = new Set();
   #onClosed = () => {};
   readonly #closed = new Promise<void>((resolve) => {
     this.#onClosed = resolve;
@@ -67,9 +66,7 @@ export class SocketListener implements Listener {
       ...this.#tenancy,
       socket: () => (this.#state === "open" && this.#server.listening ? this.#socket : undefined),
       replace: (socket) => {
-        const retire = rebind(ward.path, this.#server, this.#socket, socket);
-        this.#retire();
-        this.#retire = retire;
+        rebind(ward.path, this.#server, this.#socket, socket, this.#retired);
         this.#socket = socket;
       },
     };
@@ -100,7 +97,7 @@ export class SocketListener implements Listener {
   #stop(remove: typeof removeOpen): void {
     this.#state = "draining";
     this.#keepFailure(() => remove(this.#tenancy.path, this.#socket));
-    this.#retire();
+    for (const close of this.#retired) close();
     for (const pacer of this.#guards) pacer.wake();
   }
 

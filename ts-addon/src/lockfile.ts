@@ -4,56 +4,68 @@ import type { SocketPath } from "./path.js";
 import { formatRecord, readRecord, releasedRecord, writeRecord } from "./record.js";
 import { type FileId, kindOf } from "./system.js";
 
-/** PATH.lock, open and locked. */
+const lockRounds = 8;
+
+/** An open PATH.lock. */
 export interface LockFile {
   readonly fd: number;
   readonly id: FileId;
 }
 
-/** Somebody else has the lock. A waiter meets this many times a second, and words it only once. */
-export class Busy {
-  readonly #record: Buffer;
-
-  constructor(record: Buffer) {
-    this.#record = record;
-  }
-
-  refusal(path: SocketPath): SolosockError {
-    return path.locked(holderIn(this.#record));
-  }
-}
-
-const lockRounds = 8;
-
 /** Runs the lock and record steps. */
 export function acquire(path: SocketPath): LockFile {
-  const file = tryAcquire(path);
-  if (file instanceof Busy) throw file.refusal(path);
-  return file;
+  const contender = new Contender(path);
+  try {
+    const file = contender.try();
+    if (file) return file;
+    throw contender.refusal();
+  } finally {
+    contender.close();
+  }
 }
 
-export function tryAcquire(path: SocketPath): LockFile | Busy {
-  const { sys } = path;
-  for (let round = 0; round < lockRounds; round++) {
-    const fd = openLockFile(path);
-    let state: "open" | "locked" | "kept" = "open";
-    try {
-      const id = path.lockStep("opening lock", () => sys.fstat(fd));
-      const kind = kindOf(id);
-      if (kind !== "regular file") throw path.lockFailed("opening lock", `not a regular file (${kind})`);
-      if (!path.lockStep("locking", () => sys.flock(fd, "exclusive"))) return new Busy(readRecord(sys, fd));
-      state = "locked";
-      // A lock on a file that was deleted since we opened it excludes nobody.
-      if (!path.lockStep("checking lock", () => sys.leadsTo(path.lockName, id))) continue;
-      writeRecord(sys, fd, formatRecord(ownRecord()));
-      state = "kept";
-      return { fd, id };
-    } finally {
-      if (state === "locked") attempt(() => sys.unlock(fd));
-      if (state !== "kept") attempt(() => sys.close(fd));
-    }
+/** Tries for the lock. It keeps a busy file open, so that a waiter's next try is one system call. */
+export class Contender {
+  readonly #path: SocketPath;
+  #file: LockFile | undefined;
+
+  constructor(path: SocketPath) {
+    this.#path = path;
   }
-  throw path.lockFailed("checking lock", "it keeps being replaced");
+
+  /** Returns the file, locked and now the caller's, or undefined if somebody else has the lock. */
+  try(): LockFile | undefined {
+    const path = this.#path;
+    const { sys } = path;
+    for (let round = 0; round < lockRounds; round++) {
+      this.#file ??= openLockFile(path);
+      const file = this.#file;
+      if (!path.lockStep("locking", () => sys.flock(file.fd, "exclusive"))) return undefined;
+      try {
+        // A lock on a file that was deleted since we opened it excludes nobody.
+        if (path.lockStep("checking lock", () => sys.leadsTo(path.lockName, file.id))) {
+          writeRecord(sys, file.fd, formatRecord(ownRecord()));
+          this.#file = undefined;
+          return file;
+        }
+      } finally {
+        if (this.#file) attempt(() => sys.unlock(file.fd));
+        this.close();
+      }
+    }
+    throw path.lockFailed("checking lock", "it keeps being replaced");
+  }
+
+  /** Words the last try's failure. */
+  refusal(): SolosockError {
+    return this.#path.locked(this.#file && holderIn(readRecord(this.#path.sys, this.#file.fd)));
+  }
+
+  close(): void {
+    const file = this.#file;
+    this.#file = undefined;
+    if (file) attempt(() => this.#path.sys.close(file.fd));
+  }
 }
 
 /** Leaves the file in place: unlinking it would let one starter lock the old inode and another a new one. */
@@ -66,12 +78,22 @@ export function release(path: SocketPath, { fd }: LockFile): void {
   );
 }
 
-function openLockFile(path: SocketPath): number {
+function openLockFile(path: SocketPath): LockFile {
+  let fd: number;
   try {
-    return path.sys.open(path.lockName, "create");
+    fd = path.sys.open(path.lockName, "create");
   } catch (cause) {
     if (hasCode(cause, "ENOENT")) throw path.noDirectory(cause);
     throw path.lockFailed("opening lock", explain(path, cause), cause);
+  }
+  try {
+    const id = path.lockStep("opening lock", () => path.sys.fstat(fd));
+    const kind = kindOf(id);
+    if (kind !== "regular file") throw path.lockFailed("opening lock", `not a regular file (${kind})`);
+    return { fd, id };
+  } catch (error) {
+    attempt(() => path.sys.close(fd));
+    throw error;
   }
 }
 

@@ -1,7 +1,7 @@
 // The directory PATH.queue. It decides only who tries next. Exclusion never rests on it,
 // which is why its failures can be ignored.
 
-import { lstatSync, readdirSync, rmdirSync, type Stats } from "node:fs";
+import { lstatSync, opendirSync, readdirSync, rmdirSync, type Stats } from "node:fs";
 import { attempt, hasCode } from "./errors.js";
 import type { SocketPath } from "./path.js";
 import type { System } from "./system.js";
@@ -19,7 +19,7 @@ const entryName = /^(?:c\.|t\.([0-9]{1,15})-[0-9]{1,10}-)([0-9a-f]{32})$/;
 const hungAfterMs = 2000;
 
 /** Sorts tickets into the order in which they are served. */
-export function compareTickets(a: Entry, b: Entry): number {
+function compareTickets(a: Entry, b: Entry): number {
   return a.order - b.order || Number(a.token > b.token) - Number(a.token < b.token);
 }
 
@@ -39,12 +39,26 @@ export class Queue {
 
   /** Returns the entries that it can read, in no order. */
   scan(): Entry[] {
-    const entries: Entry[] = [];
-    for (const name of (this.exists() && attempt(() => readdirSync(this.dir))) || []) {
-      const [, order, token] = entryName.exec(name) ?? [];
-      if (token) entries.push({ file: `${this.dir}/${name}`, doorway: !order, order: Number(order ?? 0), token });
-    }
-    return entries;
+    return this.#names().flatMap((name) => this.#parse(name) ?? []);
+  }
+
+  /** Returns the tickets ahead of `own`, in order. */
+  ahead(own: Entry): Entry[] {
+    // Each handover does this, so the long tail of later tickets is not even parsed.
+    return this.#names()
+      .filter((name) => Number.parseInt(name.slice(2), 10) <= own.order)
+      .flatMap((name) => this.#parse(name) ?? [])
+      .filter((entry) => !entry.doorway && compareTickets(entry, own) < 0)
+      .sort(compareTickets);
+  }
+
+  #names(): string[] {
+    return (this.exists() && attempt(() => readdirSync(this.dir))) || [];
+  }
+
+  #parse(name: string): Entry | undefined {
+    const [, order, token] = entryName.exec(name) ?? [];
+    return token ? { file: `${this.dir}/${name}`, doorway: !order, order: Number(order ?? 0), token } : undefined;
   }
 
   /** A file with content, or of another kind, is somebody else's whatever its name. */
@@ -76,13 +90,28 @@ export class Queue {
 
   /** Counts the live tickets: all of them, or those ahead of `own`. */
   count(own?: Entry): number {
-    const tickets = this.scan().filter((entry) => !entry.doorway && (!own || compareTickets(entry, own) < 0));
+    const tickets = own ? this.ahead(own) : this.scan().filter((entry) => !entry.doorway);
     return tickets.filter((entry) => this.test(entry, { sweep: false })).length;
   }
 
   /** Removes the directory, unless a live waiter or somebody's file is in it. */
   tidy(): void {
-    if (!this.#remove() && !this.scan().some((entry) => this.test(entry, { sweep: true }))) this.#remove();
+    if (!this.#remove() && !attempt(() => this.#sweepUntilLive())) this.#remove();
+  }
+
+  /** Reads no further than the first live waiter, so that leaving a long queue is cheap. */
+  #sweepUntilLive(): boolean {
+    if (!this.exists()) return false;
+    const dir = opendirSync(this.dir, { bufferSize: 8 });
+    try {
+      for (let found = dir.readSync(); found; found = dir.readSync()) {
+        const entry = this.#parse(found.name);
+        if (entry && this.test(entry, { sweep: true })) return true;
+      }
+      return false;
+    } finally {
+      dir.closeSync();
+    }
   }
 
   #remove(): boolean {

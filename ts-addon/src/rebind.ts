@@ -8,41 +8,42 @@ import type { SocketPath } from "./path.js";
 import { abandon, backlog } from "./server.js";
 
 interface Handle {
-  onconnection?: (...args: unknown[]) => void;
+  [key: symbol]: unknown;
   close(): void;
   unref(): void;
 }
 
 type Internals = Server & { _handle?: Handle | null; _unref?: boolean };
 
-/** Returns a function that closes the old socket early. Otherwise it closes once its queue is served. */
-export function rebind(path: SocketPath, server: Internals, old: Bound, fresh: Bound): () => void {
+/** The replaced sockets that are still serving their queues, each as a function that closes it early. */
+export type Retired = Set<() => void>;
+
+export function rebind(path: SocketPath, server: Internals, old: Bound, fresh: Bound, retired: Retired): void {
   const oldHandle = server._handle;
-  // Bun has a handle of the same name that works differently.
-  if (!oldHandle?.onconnection || typeof oldHandle.close !== "function") {
+  // A handle finds its server under a private symbol. Bun's works differently.
+  const owner = Object.getOwnPropertySymbols(oldHandle ?? {}).find((key) => oldHandle?.[key] === server);
+  if (!owner || typeof oldHandle?.close !== "function") {
     discard(path, fresh);
     throw path.refuse("unsupported", `cannot restore ${path.given}: this runtime cannot move a server to a new socket`);
   }
   const handle = listeningHandle(path, fresh);
-  // The callback finds its server through `this`.
-  handle.onconnection = oldHandle.onconnection.bind(oldHandle);
+  handle[owner] = server;
   if (server._unref) handle.unref();
   server._handle = handle;
 
   let next: NodeJS.Immediate | undefined;
-  let open = true;
   const retire = () => {
     clearImmediate(next);
-    if (open) oldHandle.close();
-    open = false;
+    retired.delete(retire);
+    oldHandle.close();
   };
+  retired.add(retire);
   // Closing the old socket now would drop the connections in its queue.
   const drain = () => {
     if (path.sys.hasQueued(old.fd)) next = setImmediate(drain);
     else retire();
   };
   drain();
-  return retire;
 }
 
 /** Listens through a server that nobody else can see, so that a failure leaves the real one alone. */

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync } from "node:fs";
 import { attempt, hasCode } from "./errors.js";
-import { compareTickets, type Entry, type Queue } from "./queue.js";
+import type { Entry, Queue } from "./queue.js";
 
 export const heartbeatMs = 500;
 // A timer that fires a little early must not cost a second wake-up.
@@ -94,8 +94,7 @@ export class Ticket {
       this.#doorways = this.#doorways.filter(isLive);
       if (this.#doorways.length > 0) return false;
     }
-    const earlier = this.#queue.scan().filter((entry) => !entry.doorway && compareTickets(entry, this.#entry) < 0);
-    earlier.sort(compareTickets);
+    const earlier = this.#queue.ahead(this.#entry);
     this.#ahead = earlier.slice(0, earlier.findLastIndex(isLive) + 1);
     return this.#ahead.length === 0;
   }

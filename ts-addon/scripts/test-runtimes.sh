@@ -1,0 +1,39 @@
+#!/bin/sh
+# Runs the tests on each later Node, and a smaller check on Bun and Deno. A runtime on PATH
+# (node22, node24, bun, deno) is used as it is; any other is installed under build/runtimes.
+set -eu
+. "$(dirname "$0")/install.sh"
+runtimes=$package/../build/runtimes
+export DENO_NO_UPDATE_CHECK=1 DO_NOT_TRACK=1
+
+find_node() {
+	command -v "node$1" && return
+	if [ ! -x "$runtimes/node$1/bin/node" ]; then
+		command -v micromamba >/dev/null || { echo "put node$1 or micromamba on PATH" >&2; exit 1; }
+		micromamba create --yes --quiet --prefix "$runtimes/node$1" --channel conda-forge "nodejs=$1" >&2
+	fi
+	echo "$runtimes/node$1/bin/node"
+}
+
+# find_other NAME VERSION
+find_other() {
+	command -v "$1" && return
+	if [ ! -x "$runtimes/$1/node_modules/.bin/$1" ]; then
+		npm install --silent --no-audit --no-fund --prefix "$runtimes/$1" "$1@$2" >&2
+	fi
+	echo "$runtimes/$1/node_modules/.bin/$1"
+}
+
+for major in 22 24; do
+	node=$(find_node $major)
+	"$node" --version
+	(cd "$package" && "$node" --test --test-reporter=dot --test-timeout=120000 test/*.test.mjs)
+done
+
+cp "$package/test/fixtures/runtime.mjs" .
+bun=$(find_other bun 1.5.0)
+echo "bun $("$bun" --version)"
+"$bun" runtime.mjs "$work/bun.sock" | grep -x ok
+deno=$(find_other deno 2.9.6)
+"$deno" --version | head -n 1
+"$deno" run --allow-all runtime.mjs "$work/deno.sock" | grep -x ok

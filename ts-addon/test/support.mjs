@@ -1,0 +1,86 @@
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, readdirSync, readFileSync, realpathSync, renameSync, rmSync } from "node:fs";
+import { get } from "node:http";
+import { connect, createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+
+export const packageDir = fileURLToPath(new URL("..", import.meta.url));
+
+/** A socket path in a directory that lasts as long as the test. */
+export function scratch(t) {
+  const dir = realpathSync(mkdtempSync(join(tmpdir(), "ss")));
+  t.after(() => rmSync(dir, { recursive: true, force: true }));
+  return join(dir, "s");
+}
+
+export const filesBeside = (path) => readdirSync(dirname(path)).sort();
+
+/** A server that says its name and hangs up. */
+export const named = (name) => createServer((client) => client.on("error", () => {}).end(name));
+
+export const ask = (path) => text(connect(path));
+
+export async function fetchText(socketPath, options = { agent: false }) {
+  const [response] = await once(get({ socketPath, ...options }), "response");
+  return text(response);
+}
+
+export async function until(condition) {
+  const deadline = Date.now() + 60_000;
+  while (!(await condition())) {
+    assert.ok(Date.now() < deadline, `never true: ${condition}`);
+    await sleep(10);
+  }
+}
+
+/** A server that ignores the lock. Renaming keeps libuv from unlinking its file on close. */
+export async function foreign(path, name = "foreign") {
+  const server = named(name).listen(`${path}~`);
+  await once(server, "listening");
+  renameSync(`${path}~`, path);
+  return server;
+}
+
+export async function leaveStale(path) {
+  await once((await foreign(path)).close(), "close");
+}
+
+/** Runs an ES module in a new Node, with `path` as process.argv[1]. */
+export function run(t, source, path, flags = []) {
+  const child = spawn(process.execPath, [...flags, "--input-type=module", "-e", source, path], {
+    cwd: packageDir,
+    stdio: ["pipe", "pipe", "inherit"],
+  });
+  t.after(() => child.kill("SIGKILL"));
+  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
+  return Object.assign(child, { line: async () => (await lines.next()).value, exited: once(child, "exit") });
+}
+
+/** Runs `before` ahead of each use of one system call on one SocketPath. */
+export function stage(path, call, before) {
+  const real = path.sys[call].bind(path.sys);
+  let count = 0;
+  path.sys[call] = (...args) => {
+    before(++count, ...args);
+    return real(...args);
+  };
+}
+
+export function openDescriptors() {
+  return readdirSync("/dev/fd").length;
+}
+
+/** The first JavaScript example under a heading of the manual, moved to `path`. */
+export function example(heading, path) {
+  const manual = readFileSync(join(packageDir, "../docs/typescript.md"), "utf8");
+  const found = new RegExp(`^#+ ${heading}\\n[^]*?^\`\`\`js\\n([^]*?)^\`\`\``, "m").exec(manual);
+  assert.ok(found?.[1].includes('"/tmp/hello.sock"'), `the manual has no example under "${heading}"`);
+  return found[1].replaceAll("/tmp/hello.sock", path);
+}
