@@ -4,7 +4,6 @@ package replay
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -38,9 +37,9 @@ func TestLockFreePeerDiverges(t *testing.T) {
 	traces, err := readTraces(*tracesDir, "locked_?")
 	check(t, err)
 	for _, tr := range traces {
-		diverges(t, play(troupe, tr, lockFree, nil), "and in the model it is open lock")
+		t.Log(diverges(t, play(troupe, tr, lockFree, nil), "and in the model it is open lock"))
 	}
-	fmt.Printf("the lock-free peer diverged from each of %d traces\n", len(traces))
+	figure(t, "the lock-free peer diverged from each of %d traces", len(traces))
 }
 
 // A and B both find the socket stale.
@@ -56,7 +55,7 @@ func TestRaceOrphansLockFreePeer(t *testing.T) {
 			t.Errorf("A was told %s and has %v; B was told %s; a client reaches %q", a.Reply, held, b.Reply, reached)
 			return
 		}
-		fmt.Println("without the lock, the race left A listening where no client can reach it")
+		figure(t, "without the lock, the race left A listening where no client can reach it")
 	}))
 }
 

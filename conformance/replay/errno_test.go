@@ -96,7 +96,7 @@ func TestErrnoFromEveryCall(t *testing.T) {
 				}
 			}
 		}
-		fmt.Printf("%s: nothing was left held after %d errnos, %d reported by step and %d ignored\n", language, named+ignored, named, ignored)
+		figure(t, "%s: nothing was left held after %d errnos, %d reported by step and %d ignored", language, named+ignored, named, ignored)
 	})
 }
 
@@ -213,6 +213,6 @@ func TestInterruptedCallIsRepeated(t *testing.T) {
 				})
 			}
 		}
-		fmt.Printf("%s: %d interrupted calls were repeated, and no close\n", language, repeats)
+		figure(t, "%s: %d interrupted calls were repeated, and no close", language, repeats)
 	})
 }

@@ -78,7 +78,7 @@ var routes = []route{
 			a.listenForeign()
 			a.begin(peer.Open(a.path, "A"))
 			a.pauseAt(stage.ProbeDatagram)
-			check(a.T, a.Instance.Run())
+			a.proceed()
 			return live(a.path)
 		},
 		steps: slices.Concat([]stage.Step{stage.ProbeDatagram}, unlocking),
@@ -90,7 +90,7 @@ var routes = []route{
 			a.holdLock()
 			a.begin(peer.Open(a.path, "A"))
 			a.pauseAt(stage.Flock)
-			check(a.T, a.Instance.Run())
+			a.proceed()
 			return locked(a.path, 0)
 		},
 		steps: []stage.Step{stage.Explain, stage.CloseLock},
@@ -125,7 +125,7 @@ func (r route) rehearse(t *testing.T, tr *troupe, language string) (calls []*sta
 func (r route) reach(a actor, calls []*stage.Call, i int) outcome {
 	want := r.begin(a)
 	for range i {
-		check(a.T, a.Instance.Run())
+		a.proceed()
 	}
 	if fmt.Sprint(a.At) != calls[i].String() {
 		a.Fatalf("call %d is %v, and was %v in rehearsal", i, a.At, calls[i])
@@ -162,6 +162,6 @@ func TestKillBeforeEveryCall(t *testing.T) {
 				})
 			}
 		}
-		fmt.Printf("%s: the next start succeeded after %d kills\n", language, kills)
+		figure(t, "%s: the next start succeeded after %d kills", language, kills)
 	})
 }

@@ -4,6 +4,7 @@ package replay
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -62,7 +63,7 @@ func (tr *troupe) take(language string) (*stage.Instance, error) {
 
 // giveBack keeps in for another test if it holds nothing, and kills it otherwise.
 func (tr *troupe) giveBack(language string, in *stage.Instance) error {
-	if held, err := in.Descriptors(); err != nil || len(held) > 0 || in.At != nil || in.Dead() {
+	if held, err := in.Descriptors(); err != nil || len(held) > 0 || in.At != nil || in.Dead() || in.Detached() {
 		return in.Kill()
 	}
 	tr.idle[language] = append(tr.idle[language], in)
@@ -114,5 +115,12 @@ func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+// figure prints what a test showed, if it passed, without the flood of -v.
+func figure(t *testing.T, format string, args ...any) {
+	if !t.Failed() {
+		fmt.Printf(format+"\n", args...)
 	}
 }

@@ -104,12 +104,11 @@ func (r role) observe(socket, lock uint64) (instanceState, error) {
 	case r.report().Outcome == "serving":
 		x.Pc.Tag = "Serving"
 	}
-	held, err := r.Descriptors()
-	for _, d := range held {
+	for _, d := range r.held {
 		switch d.State {
 		case stage.Open, stage.Locked:
 			if x.LockFd != "none" || filepath.Ext(d.Target) != ".lock" {
-				return x, fmt.Errorf("it has too much open: %+v", held)
+				return x, fmt.Errorf("it has too much open: %+v", r.held)
 			}
 			x.LockFd, x.Locked = "deleted", d.State == stage.Locked
 			if d.Inode == lock {
@@ -119,11 +118,11 @@ func (r role) observe(socket, lock uint64) (instanceState, error) {
 			x.Socket, x.AtPath = string(d.State), r.file == socket
 		case stage.Unbound:
 			if r.At == nil {
-				return x, fmt.Errorf("it left a socket open: %+v", held)
+				return x, fmt.Errorf("it left a socket open: %+v", r.held)
 			}
 		}
 	}
-	return x, err
+	return x, nil
 }
 
 // report is the latest reply in the model's words.

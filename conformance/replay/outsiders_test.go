@@ -15,7 +15,7 @@ import (
 // outsiders are the moves of everybody but the instances. We make them ourselves.
 var outsiders = map[string]func(p *player, w world) error{
 	"deleteSocket":  func(p *player, _ world) error { return unix.Unlink(p.path) },
-	"deleteLock":    func(p *player, _ world) error { return unix.Unlink(p.path + ".lock") },
+	"deleteLock":    func(p *player, _ world) error { return p.deleteLock() },
 	"foreignBind":   func(p *player, _ world) error { return p.foreignBind() },
 	"foreignListen": func(p *player, _ world) error { return p.foreignListen() },
 	"foreignExit":   func(p *player, _ world) error { return p.foreignExit() },
@@ -42,6 +42,11 @@ func (p *player) dial(w world) error {
 	return nil
 }
 
+func (p *player) deleteLock() error {
+	p.recorded = map[string]int{"deleted": p.recorded["current"]}
+	return unix.Unlink(p.path + ".lock")
+}
+
 func (p *player) foreignBind() (err error) {
 	if p.foreign, err = bindForeign(p.path); err == nil {
 		p.foreignFile, err = p.pin()
@@ -60,4 +65,3 @@ func (p *player) foreignExit() error {
 	}
 	return err
 }
-

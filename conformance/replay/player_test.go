@@ -5,6 +5,7 @@ package replay
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 
@@ -24,6 +25,10 @@ type player struct {
 	path   string
 	roles  [len(names)]role
 
+	// recorded gives the live process that the "current" and the "deleted" lock file
+	// should name. The model leaves records out, since nothing rests on them.
+	recorded map[string]int
+
 	foreign     int    // the foreign server's socket, or -1
 	foreignFile uint64 // the inode that its bind made
 	pins        []*os.File
@@ -33,6 +38,8 @@ type role struct {
 	*stage.Instance         // nil before its first move, and after a crash
 	file            uint64  // the inode that its latest bind made
 	refusal         outcome // what its open is going to report
+	// held is what it had open after its latest move, and it cannot change that at rest.
+	held []stage.Descriptor
 	// holderDied is set if the holder that refusal names crashed before the reply. A dead
 	// owner is never named, and the protocol leaves open when it is found alive.
 	holderDied bool
@@ -45,7 +52,7 @@ func play(troupe *troupe, tr trace, c cast, atEnd func(*player)) error {
 	if err != nil {
 		return err
 	}
-	p := &player{troupe: troupe, cast: c, path: path, foreign: -1}
+	p := &player{troupe: troupe, cast: c, path: path, recorded: map[string]int{}, foreign: -1}
 	for n, s := range tr.states {
 		if n == 0 {
 			err = p.setUp(s.world.Path)
@@ -77,7 +84,7 @@ func (p *player) setUp(start pathState) error {
 	return nil
 }
 
-func (p *player) move(m move, before, after state) error {
+func (p *player) move(m move, before, after state) (err error) {
 	i := m.instance()
 	step, isCall := stepOf(m.Name)
 	switch {
@@ -106,18 +113,26 @@ func (p *player) move(m move, before, after state) error {
 	if r.refusal == (outcome{}) {
 		r.refusal = p.refusal(m, step, before.world)
 	}
+	if me := after.world.Instances[i]; step == stage.Recheck && m.Result == "ok" {
+		p.recorded["current"] = r.PID()
+	} else if me.Pc.Tag == "Unlock" && me.LockFd == "current" {
+		delete(p.recorded, "current") // a deleted file has no link, so it is not written to
+	}
 	if step == stage.Bind && m.Result == "ok" {
-		var err error
 		if r.file, err = p.pin(); err != nil {
 			return err
 		}
 	}
-	return r.RunUntil(modelled)
+	if err = r.RunUntil(modelled); err == nil {
+		r.held, err = r.Descriptors()
+	}
+	return err
 }
 
 func (p *player) crash(i int) error {
 	in := p.roles[i].Instance
 	p.roles[i] = role{}
+	maps.DeleteFunc(p.recorded, func(_ string, pid int) bool { return pid == in.PID() })
 	for j := range p.roles {
 		if r := &p.roles[j]; r.refusal == locked(p.path, in.PID()) && r.At != nil {
 			r.holderDied = true
@@ -154,13 +169,7 @@ func (p *player) request(i int, pc string) (err error) {
 func (p *player) refusal(m move, step stage.Step, w world) outcome {
 	switch m.Result {
 	case "locked":
-		for i, holder := range w.Instances {
-			recorded := holder.Pc.Tag != "Recheck" && holder.Pc.Tag != "Unlock"
-			if holder.Locked && recorded && holder.LockFd == w.Instances[m.instance()].LockFd {
-				return locked(p.path, p.roles[i].PID())
-			}
-		}
-		return locked(p.path, 0)
+		return locked(p.path, p.recorded[w.Instances[m.instance()].LockFd])
 	case "live":
 		return live(p.path)
 	case "not-socket":

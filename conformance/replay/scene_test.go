@@ -72,6 +72,11 @@ func (a actor) pauseAt(step stage.Step) {
 	a.runTo(func(c *stage.Call) bool { return c.Is(step) })
 }
 
+func (a actor) proceed() {
+	a.Helper()
+	check(a.T, a.Instance.Fail(0))
+}
+
 func (a actor) fail(errno unix.Errno) {
 	a.Helper()
 	check(a.T, a.Instance.Fail(errno))

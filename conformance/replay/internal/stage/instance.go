@@ -5,6 +5,7 @@ package stage
 import (
 	"errors"
 	"fmt"
+	"os/exec"
 	"sync"
 	"time"
 
@@ -43,12 +44,15 @@ func Start(program string) (*Instance, error) {
 	if in.trap, err = trap.New(in.intercept); err != nil {
 		return nil, err
 	}
-	if in.peer, err = peer.Start(in.trap.Command(program)); err != nil {
+	if in.peer, err = peer.Start(in.trap.Command(program), withoutCertificates); err != nil {
 		return nil, errors.Join(err, in.trap.Close())
 	}
 	in.idle = descriptors(in.PID(), isSocket)
 	return in, nil
 }
+
+// withoutCertificates halves Node's start where the environment gives it a bundle to parse.
+func withoutCertificates(cmd *exec.Cmd) { cmd.Env = append(cmd.Environ(), "NODE_EXTRA_CA_CERTS=") }
 
 // PID returns the peer's process number.
 func (in *Instance) PID() int { return in.peer.HostPID() }
@@ -141,6 +145,9 @@ func (in *Instance) Detach() *peer.Peer {
 	}()
 	return in.peer
 }
+
+// Detached reports whether Detach was called.
+func (in *Instance) Detached() bool { return in.free }
 
 // Kill sends SIGKILL, so that the paused call never runs, and returns once the
 // kernel has closed what the peer held. It may be called again.
