@@ -155,7 +155,7 @@ func inspect(path string) peer.Reply {
 	if err != nil {
 		return outcome(err)
 	}
-	return peer.Reply{OK: true, Socket: st.Socket.String(), Lock: st.Lock.String(), Owner: owner(st.Owner)}
+	return peer.Reply{OK: true, Socket: st.Socket.String(), Lock: st.Lock.String(), Owner: owner(st.Owner), Waiters: st.Waiters}
 }
 
 func outcome(err error) peer.Reply {
