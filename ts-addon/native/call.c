@@ -141,7 +141,7 @@ static napi_value dispatch(napi_env env, napi_callback_info info) {
 // A worker that is terminated runs no more JavaScript, so only this can free its locks.
 static void end_instance(void *data) {
   Instance *instance = data;
-  for (size_t i = 0; i < instance->owned.count; i++) {
+  for (size_t i = instance->owned.count; i-- > 0;) {
     flock(instance->owned.fds[i], LOCK_UN);
     close(instance->owned.fds[i]);
   }

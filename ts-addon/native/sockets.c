@@ -76,15 +76,16 @@ static napi_value js_connect(const Call *call) {
   return outcome(call, result);
 }
 
-// disown(fd) leaves the closing of a descriptor to somebody else.
-static napi_value js_disown(const Call *call) {
-  int fd;
+// lend(fd) gives a duplicate that is somebody else's to close.
+static napi_value js_lend(const Call *call) {
+  int fd, copy;
   if (!arg_owned(call, 0, &fd)) return NULL;
-  owned_remove(call->owned, fd);
-  return number(call, 0);
+  // Not below 3: libuv never closes a standard stream's number.
+  RETRY(copy, fcntl(fd, F_DUPFD_CLOEXEC, 3));
+  return outcome(call, copy);
 }
 
-// reclaim(fd, address) undoes disown, if fd is still a socket bound to address.
+// reclaim(copy, address) closes what lend gave, if that is still a socket bound to address.
 static napi_value js_reclaim(const Call *call) {
   struct sockaddr_un address, bound = {0};
   socklen_t size = sizeof bound;
@@ -94,14 +95,14 @@ static napi_value js_reclaim(const Call *call) {
       strncmp(bound.sun_path, address.sun_path, sizeof bound.sun_path) != 0) {
     return number(call, -EBADF);
   }
-  return adopt(call, fd);
+  return outcome(call, close(fd));
 }
 
 // hasQueued(fd) says whether a listening socket has a connection to accept.
 static napi_value js_has_queued(const Call *call) {
   struct pollfd test = {.events = POLLIN};
   int result;
-  if (!arg_int(call, 0, INT32_MAX, &test.fd)) return NULL;
+  if (!arg_owned(call, 0, &test.fd)) return NULL;
   RETRY(result, poll(&test, 1, 0));
   return outcome(call, result < 0 ? result : (test.revents & POLLIN) != 0);
 }
@@ -110,7 +111,7 @@ const Function socket_functions[] = {
     {"socket", js_socket},
     {"bind", js_bind},
     {"connect", js_connect},
-    {"disown", js_disown},
+    {"lend", js_lend},
     {"reclaim", js_reclaim},
     {"hasQueued", js_has_queued},
     {0},

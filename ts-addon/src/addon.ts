@@ -21,8 +21,8 @@ export interface Addon {
   socket(): number;
   bind(fd: number, address: string): number;
   connect(address: string, type: SocketType): number;
-  disown(fd: number): number;
-  reclaim(fd: number, address: string): number;
+  lend(fd: number): number;
+  reclaim(copy: number, address: string): number;
   hasQueued(fd: number): number;
   lchmod(path: string, mode: number): number;
   groupId(name: string): number;

@@ -2,7 +2,7 @@ import { type BigIntStats, chmodSync } from "node:fs";
 import { attempt, hasCode } from "./errors.js";
 import type { Access } from "./options.js";
 import type { SocketPath } from "./path.js";
-import { clearStale, probe } from "./stale.js";
+import { clearStale } from "./stale.js";
 import type { FileId } from "./system.js";
 
 /** A socket with its final group and mode. */
@@ -78,23 +78,13 @@ function chmod({ sys, abs }: SocketPath, mode: number, id: FileId): void {
 
 /** Undoes {@link bind}, after a later failure. */
 export function discard(path: SocketPath, socket: Bound): void {
-  attempt(() => removeOpen(path, socket));
+  attempt(() => remove(path, socket));
   attempt(() => path.sys.close(socket.fd));
 }
 
-/** Removes the file of a socket that is still open, which keeps its inode number from reuse. */
-export function removeOpen(path: SocketPath, { id }: Bound): void {
+/** Removes the socket's file if it is still ours. Call it before closing, which frees the inode number for reuse. */
+export function remove(path: SocketPath, { id }: Bound): void {
   if (path.step("checking", () => path.sys.leadsTo(path.abs, id))) {
-    path.step("removing socket", () => path.sys.unlink(path.abs));
-  }
-}
-
-/**
- * Removes the file of a socket that its server has closed. A successor's socket may have
- * the same inode number by now, so the file must also be stale. The caller holds the lock.
- */
-export function removeClosed(path: SocketPath, { id }: Bound): void {
-  if (path.step("checking", () => path.sys.leadsTo(path.abs, id)) && attempt(() => probe(path)) === "stale") {
     path.step("removing socket", () => path.sys.unlink(path.abs));
   }
 }

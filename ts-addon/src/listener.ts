@@ -1,11 +1,11 @@
 import type { Server } from "node:net";
 import type { AbortOptions, Listener } from "./api.js";
-import { type Bound, removeClosed, removeOpen } from "./bind.js";
+import { type Bound, remove } from "./bind.js";
 import { guard, type Ward } from "./guard.js";
 import { checkSignal } from "./options.js";
 import { Pacer } from "./pacer.js";
 import { type Retired, rebind } from "./rebind.js";
-import { inService, listen } from "./server.js";
+import { inService, interceptClose, listen } from "./server.js";
 
 /** What a listener needs from its lock. */
 export interface Tenancy extends Pick<Ward, "path" | "access" | "retakeLock"> {
@@ -24,6 +24,7 @@ export class SocketListener implements Listener {
   readonly #failures: unknown[] = [];
   readonly #guards = new Set<Pacer>();
   readonly #retired: Retired = new Set();
+  #restoreClose = () => {};
   #onClosed = () => {};
   readonly #closed = new Promise<void>((resolve) => {
     this.#onClosed = resolve;
@@ -37,10 +38,12 @@ export class SocketListener implements Listener {
   }
 
   async start(): Promise<void> {
-    inService.add(this.#server);
-    const listening = listen(this.#tenancy.path, this.#server, this.#socket);
+    const server = this.#server;
+    inService.add(server);
+    const listening = listen(this.#tenancy.path, server, this.#socket);
+    this.#restoreClose = interceptClose(server, (close) => this.#stop(close));
     // Ahead of the caller's own handlers, so that they find the path free.
-    this.#server.prependListener("close", this.#serverClosed);
+    server.prependListener("close", this.#serverClosed);
     try {
       await listening;
     } catch (error) {
@@ -50,11 +53,7 @@ export class SocketListener implements Listener {
   }
 
   async close(): Promise<void> {
-    if (this.#state === "open") {
-      const listening = this.#server.listening;
-      this.#stop(listening ? removeOpen : removeClosed);
-      if (listening) this.#server.close();
-    }
+    if (this.#state === "open") this.#stop(() => this.#server.listening && this.#server.close());
     await this.#closed;
     const failures = this.#failures.splice(0);
     if (failures.length > 0) throw failures[0];
@@ -86,24 +85,33 @@ export class SocketListener implements Listener {
   }
 
   readonly #serverClosed = (): void => {
-    if (this.#state === "open") {
-      // The event can be left over from the server's previous use.
-      if (this.#server.listening) return;
-      this.#stop(removeClosed);
-    }
-    this.#finish();
+    // The event can be left over from the server's previous use.
+    if (this.#state !== "open" || !this.#server.listening) this.#finish();
   };
 
-  #stop(remove: typeof removeOpen): void {
+  /** Runs the first three steps of closing, unless they have run. */
+  #stop(closeServer?: () => void): void {
+    if (this.#state !== "open") {
+      closeServer?.();
+      return;
+    }
     this.#state = "draining";
-    this.#keepFailure(() => remove(this.#tenancy.path, this.#socket));
-    for (const close of this.#retired) close();
-    for (const pacer of this.#guards) pacer.wake();
+    const { path } = this.#tenancy;
+    this.#keepFailure(() => remove(path, this.#socket));
+    try {
+      closeServer?.();
+    } finally {
+      this.#keepFailure(() => path.step("closing socket", () => path.sys.close(this.#socket.fd)));
+      for (const close of this.#retired) close();
+      for (const pacer of this.#guards) pacer.wake();
+    }
   }
 
   #finish(): void {
     if (this.#state === "closed") return;
+    this.#stop();
     this.#state = "closed";
+    this.#restoreClose();
     inService.delete(this.#server);
     this.#server.off("close", this.#serverClosed);
     this.#keepFailure(() => this.#tenancy.end());

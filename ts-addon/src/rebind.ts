@@ -4,8 +4,9 @@
 
 import { createServer, type Server } from "node:net";
 import { type Bound, discard } from "./bind.js";
+import { attempt } from "./errors.js";
 import type { SocketPath } from "./path.js";
-import { abandon, backlog } from "./server.js";
+import { backlog } from "./server.js";
 
 interface Handle {
   [key: symbol]: unknown;
@@ -36,6 +37,7 @@ export function rebind(path: SocketPath, server: Internals, old: Bound, fresh: B
     clearImmediate(next);
     retired.delete(retire);
     oldHandle.close();
+    attempt(() => path.sys.close(old.fd));
   };
   retired.add(retire);
   // Closing the old socket now would drop the connections in its queue.
@@ -49,11 +51,12 @@ export function rebind(path: SocketPath, server: Internals, old: Bound, fresh: B
 /** Listens through a server that nobody else can see, so that a failure leaves the real one alone. */
 function listeningHandle(path: SocketPath, socket: Bound): Handle {
   const donor: Internals = createServer().on("error", () => {});
-  path.sys.disown(socket.fd);
-  donor.listen({ fd: socket.fd }, backlog);
+  const copy = attempt(() => path.sys.lend(socket.fd));
+  if (copy !== undefined) donor.listen({ fd: copy }, backlog);
   const handle = donor._handle;
   if (!handle) {
-    abandon(path, socket);
+    if (copy !== undefined) path.sys.reclaim(copy, socket.address);
+    discard(path, socket);
     throw path.refuse("io", `listening on ${path.given} failed`);
   }
   donor._handle = null;

@@ -4,8 +4,7 @@
 import cluster from "node:cluster";
 import { once } from "node:events";
 import { Server } from "node:net";
-import { type Bound, discard, removeClosed } from "./bind.js";
-import { attempt, SolosockError } from "./errors.js";
+import type { Bound } from "./bind.js";
 import { type SocketPath, typeName } from "./path.js";
 
 // The kernel lowers it to its own maximum.
@@ -34,27 +33,45 @@ export function checkServer(path: SocketPath, server: unknown): void {
   }
 }
 
-/** Runs the listen step. The server owns the descriptor from here on; a failure undoes the bind. */
+/**
+ * Runs the listen step. The server gets a duplicate, because it closes its descriptor
+ * without telling anybody, and ours must stay open until the file has been compared.
+ */
 export async function listen(path: SocketPath, server: Server, socket: Bound): Promise<void> {
+  const copy = path.step("listening on", () => path.sys.lend(socket.fd));
   try {
-    path.sys.disown(socket.fd);
     // As an option, the backlog would be ignored.
-    server.listen({ fd: socket.fd }, backlog);
+    server.listen({ fd: copy }, backlog);
     // A server that is closed within this tick never emits "listening".
     await (server.listening ? new Promise(process.nextTick) : once(server, "listening"));
-    const address = server.address();
-    if (typeof address === "object" && address?.port) {
-      server.close();
-      throw path.refuse("unsupported", `cannot listen on ${path.given}: this server ignores a descriptor`);
-    }
   } catch (cause) {
-    abandon(path, socket);
-    throw cause instanceof SolosockError ? cause : path.failed("listening on", cause);
+    path.sys.reclaim(copy, socket.address);
+    throw path.failed("listening on", cause);
+  }
+  const address = server.address();
+  if (typeof address === "object" && address?.port) {
+    server.close();
+    path.sys.reclaim(copy, socket.address);
+    throw path.refuse("unsupported", `cannot listen on ${path.given}: this server ignores a descriptor`);
   }
 }
 
-/** A server that fails to listen may or may not have closed the descriptor. */
-export function abandon(path: SocketPath, socket: Bound): void {
-  if (path.sys.reclaim(socket.fd, socket.address)) discard(path, socket);
-  else attempt(() => removeClosed(path, socket));
+/**
+ * Runs `around` in place of `server.close`, until the returned function is called. A server
+ * has no event for the start of its drain, and all through that our own descriptor would
+ * keep queueing clients whom nobody accepts.
+ */
+export function interceptClose(server: Server, around: (close: () => void) => void): () => void {
+  const { close } = server;
+  const wasOwn = Object.hasOwn(server, "close");
+  const intercepted: Server["close"] = (...args) => {
+    around(() => close.apply(server, args));
+    return server;
+  };
+  server.close = intercepted;
+  return () => {
+    if (server.close !== intercepted) return; // somebody has wrapped it in turn
+    if (wasOwn) server.close = close;
+    else Reflect.deleteProperty(server, "close");
+  };
 }

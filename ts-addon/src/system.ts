@@ -109,14 +109,14 @@ export class System {
     this.#check("fchmodat", this.#addon.lchmod(path, mode));
   }
 
-  /** Leaves the closing of `fd` to a server. */
-  disown(fd: number): void {
-    this.#addon.disown(fd);
+  /** Returns a duplicate for a server to listen on, and to close. */
+  lend(fd: number): number {
+    return this.#check("fcntl", this.#addon.lend(fd));
   }
 
-  /** Takes `fd` back from a server that did not listen on it. False if that closed it. */
-  reclaim(fd: number, address: string): boolean {
-    return this.#addon.reclaim(fd, address) >= 0;
+  /** Closes that duplicate after a failed listen, unless the server has done so. */
+  reclaim(copy: number, address: string): void {
+    this.#addon.reclaim(copy, address);
   }
 
   hasQueued(fd: number): boolean {

@@ -24,7 +24,7 @@ test("every argument of every call is checked", (t) => {
     socket: [],
     bind: [fd, path],
     connect: [path, "stream"],
-    disown: [fd],
+    lend: [fd],
     reclaim: [fd, path],
     hasQueued: [fd],
     groupId: ["root"],

@@ -92,7 +92,7 @@ test("after a repair the server's options hold, and a direct close drains and cl
   const [connection] = await once(server, "connection");
   assert.equal(connection.allowHalfOpen, true);
   server.close();
-  await assert.rejects(ask(path), { code: "ECONNREFUSED" });
+  await assert.rejects(ask(path), { code: "ENOENT" });
   assert.throws(() => tryLock(path), { code: "locked" });
   connection.resume().end("bye");
   assert.equal(await text(client), "bye");

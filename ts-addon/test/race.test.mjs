@@ -5,13 +5,13 @@ import fs from "node:fs";
 import { constants } from "node:os";
 import { test } from "node:test";
 import { inspect, tryLock } from "solosock";
-import { bind, discard, removeClosed } from "../dist/bind.js";
+import { bind, discard } from "../dist/bind.js";
 import { PathLock } from "../dist/lock.js";
 import { acquire } from "../dist/lockfile.js";
 import { SocketPath } from "../dist/path.js";
 import { Queue } from "../dist/queue.js";
 import { Ticket } from "../dist/ticket.js";
-import { ask, filesBeside, foreign, leaveStale, named, openDescriptors, scratch, stage } from "./support.mjs";
+import { ask, filesBeside, leaveStale, named, openDescriptors, scratch, stage } from "./support.mjs";
 
 const open = async (path, mode = 0o600) => PathLock.open(path, acquire(path), named("B"), { mode });
 const systemError = (code) => Object.assign(new Error(code), { code, errno: -constants.errno[code] });
@@ -80,15 +80,6 @@ test("the chmod fallback follows no symlink", async (t) => {
   await assert.rejects(open(path, 0o666), { message: `setting mode of ${path.abs}: it was replaced` });
   assert.equal(fs.statSync(victim).mode & 0o777, 0o600);
   assert.ok(fs.lstatSync(path.abs).isSymbolicLink());
-});
-
-// 1. A's server closes.  2. A successor's socket gets A's inode number.  3. A cleans up.
-test("a reused inode number does not make a live socket ours", async (t) => {
-  const path = new SocketPath(scratch(t));
-  const successor = await foreign(path.abs);
-  removeClosed(path, { id: path.sys.lstat(path.abs) });
-  assert.equal(await ask(path.abs), "foreign");
-  successor.close();
 });
 
 test("a socket that is bound but not listening is live", (t) => {

@@ -63,7 +63,7 @@ for (const [how, close] of Object.entries({
     const client = connect(path);
     await once(server, "connection");
     const closing = close({ listener, lock, server });
-    assert.equal(existsSync(path), how === "server.close");
+    assert.equal(existsSync(path), false);
     await assert.rejects(ask(path));
     assertLocked(path);
     await assert.rejects(openListener(server, `${path}2`), { code: "invalid-option", message: /still closing/ });
@@ -122,16 +122,25 @@ test("a close event left over from the server's last use releases nothing", asyn
   await listener.close();
 });
 
-// 1. A's server is closed directly, and drains. Its inode is no longer pinned.
-// 2. The socket is deleted, and a foreign server binds the path.
+test("a server closed through its prototype cleans up too", async (t) => {
+  const path = scratch(t);
+  const server = createServer();
+  await openListener(server, path);
+  await once(Server.prototype.close.call(server), "close");
+  assert.deepEqual(filesBeside(path), ["s.lock"]);
+  await tryLock(path).close();
+});
+
+// 1. A's server is closed behind the listener's back, and drains.
+// 2. The socket is deleted, and a foreign server binds the path. ext4 would reuse a free inode.
 // 3. A's last connection ends, and A cleans up.
-test("a directly closed server spares a successor's socket", async (t) => {
+test("a server closed through its prototype spares a successor's socket", async (t) => {
   const path = scratch(t);
   const server = createServer();
   await openListener(server, path);
   const client = connect(path);
   await once(server, "connection");
-  const closed = once(server.close(), "close");
+  const closed = once(Server.prototype.close.call(server), "close");
   unlinkSync(path);
   const successor = await foreign(path);
   client.destroy();
@@ -182,6 +191,7 @@ test("a server can be reused, and nothing accumulates", async (t) => {
   }
   assert.equal(openDescriptors(), before);
   assert.deepEqual(server.eventNames(), []);
+  assert.equal(server.close, Server.prototype.close);
 });
 
 test("arguments of the wrong type are refused before anything is touched", async (t) => {
