@@ -59,6 +59,8 @@ mod path;
 mod queue;
 mod record;
 mod socket;
+#[cfg(test)]
+mod staged;
 mod stale;
 mod sys;
 mod ticket;

@@ -74,7 +74,9 @@ impl Socket {
     /// Sends away all who wait on this socket, to look at the listener again.
     pub fn dismiss(&mut self) {
         #[cfg(feature = "tokio")]
-        drop(self.registration.take());
+        if let Some(registration) = self.registration.take() {
+            registration.withdraw();
+        }
         // A forked child has none of its parent's threads, but shares their pipe.
         if let Some(sleepers) = self.sleepers.take().filter(|s| s.pid == process::id()) {
             // One byte always fits, and we hold the reading end too.

@@ -22,13 +22,13 @@
 //! # }
 //! ```
 
-use std::io;
 use std::ops::ControlFlow::{Break, Continue};
 use std::os::fd::{AsRawFd, RawFd};
 use std::path::Path;
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker, ready};
 use std::time::Duration;
+use std::{io, mem, process};
 
 use ::tokio::io::Interest;
 use ::tokio::io::unix::AsyncFd;
@@ -120,9 +120,10 @@ impl Listener {
         }
         let socket = &mut serving.socket;
         if socket.registration.is_none() {
-            // SAFETY: the socket drops its registration before it closes.
+            // SAFETY: the socket withdraws its registration before it closes.
             let fd = unsafe { AsyncFd::register_with_interest(socket.as_raw_fd(), READABLE) }?;
-            socket.registration = Some(Registration { fd, waker: waker.clone() });
+            socket.registration =
+                Some(Registration { fd, waker: waker.clone(), pid: process::id() });
         }
         while let Some(registration) = &socket.registration {
             let mut readiness = ready!(registration.fd.poll_read_ready(&mut context))?;
@@ -174,15 +175,21 @@ impl Wake for Signal {
     }
 }
 
-/// A socket's entry with the runtime. Dropping it wakes the tasks that are accepting.
+/// A socket's entry with the runtime.
 #[derive(Debug)]
 pub(crate) struct Registration {
     fd: AsyncFd<RawFd>,
     waker: Waker,
+    pid: u32,
 }
 
-impl Drop for Registration {
-    fn drop(&mut self) {
-        self.waker.wake_by_ref();
+impl Registration {
+    pub fn withdraw(self) {
+        if self.pid == process::id() {
+            self.waker.wake();
+        } else {
+            // A forked child shares the epoll instance, and would deafen its parent.
+            mem::forget(self);
+        }
     }
 }

@@ -28,7 +28,7 @@ const MAX_POLL: Duration = Duration::from_millis(125);
 const EAGER_LOOKS: usize = 8;
 /// A user has 128 inotify descriptors by default, so only the front of a queue takes one.
 const WATCHING_DISTANCE: usize = 64;
-/// The least that a hand-over takes. Further back, a waiter paces itself by this.
+/// The least that a hand-over takes.
 const HAND_OVER: Duration = Duration::from_micros(100);
 
 pub(crate) struct Waiter<T> {
@@ -120,6 +120,7 @@ impl<T> Waiter<T> {
                 Ahead::Nobody => match self.attempt() {
                     Err(refusal) if refusal.in_use() => {
                         self.refusal = Some(refusal);
+                        self.keep_pace(0);
                         self.file.as_ref().map(|file| Target::Lock(file.id))
                     }
                     outcome => return outcome.map(Break),
@@ -184,17 +185,19 @@ impl<T> Waiter<T> {
         }
     }
 
-    /// Whether we are near enough to watch. If not, polling follows the queue's pace.
     fn is_near(&mut self) -> bool {
-        if self.watch.is_active() {
-            return true;
+        if !self.watch.is_active() {
+            self.keep_pace(self.ticket.as_ref().map_or(0, Ticket::distance));
         }
-        let distance = self.ticket.as_ref().map_or(0, Ticket::distance);
+        self.distance <= WATCHING_DISTANCE
+    }
+
+    /// When the queue moves, look again before it can have reached us.
+    fn keep_pace(&mut self, distance: usize) {
         if distance != self.distance {
             self.distance = distance;
             self.backoff = Backoff::new(FIRST_PAUSE.max(HAND_OVER * (distance / 2) as u32));
         }
-        distance <= WATCHING_DISTANCE
     }
 
     fn pause(&mut self) -> Duration {

@@ -1,0 +1,109 @@
+use std::io::{ErrorKind, Read};
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+use std::{fs, thread};
+
+use rustix::fs::{OFlags, fcntl_getfl};
+use solosock::{Error, Listener, Lock, Options, inspect, open_listener};
+
+use crate::support::{HANG, blocked, finished, scratch, until};
+
+const _: () = {
+    const fn shareable<T: Send + Sync + 'static>() {}
+    shareable::<(Listener, Lock, Options, Error, solosock::Status)>();
+};
+
+// Threads sleep in accept and guard; another closes.
+#[test]
+fn close_ends_every_accept_and_guard() {
+    let (_dir, path) = scratch();
+    let listener = Arc::new(open_listener(&path).unwrap());
+    let accepts = [(); 3].map(|()| listener.clone()).map(|l| blocked(move || l.accept()));
+    let guarding = listener.clone();
+    let guard = blocked(move || guarding.guard());
+    finished(thread::spawn(move || listener.close())).unwrap();
+    for accept in accepts {
+        assert_eq!(finished(accept).unwrap_err().kind(), ErrorKind::NotConnected);
+    }
+    finished(guard).unwrap();
+}
+
+// The close lands wherever the accept has got to, with its descriptor free for reuse.
+#[test]
+fn close_is_safe_at_any_point_of_accept() {
+    let (_dir, path) = scratch();
+    for yields in 0..50 {
+        let listener = Arc::new(open_listener(&path).unwrap());
+        let accepting = listener.clone();
+        let accept = thread::spawn(move || accepting.accept());
+        (0..yields % 3).for_each(|_| thread::yield_now());
+        listener.close().unwrap();
+        let next = open_listener(&path).unwrap();
+        let _client = UnixStream::connect(&path).unwrap();
+        assert_eq!(finished(accept).unwrap_err().kind(), ErrorKind::NotConnected);
+        next.accept().unwrap();
+    }
+}
+
+#[test]
+fn an_accepted_stream_blocks_and_outlives_the_listener() {
+    let (_dir, path) = scratch();
+    let listener = open_listener(&path).unwrap();
+    let mut client = UnixStream::connect(&path).unwrap();
+    let (mut stream, _) = listener.accept().unwrap();
+    assert!(!fcntl_getfl(&stream).unwrap().contains(OFlags::NONBLOCK));
+    drop(listener);
+    std::io::Write::write_all(&mut client, b"x").unwrap();
+    stream.read_exact(&mut [0]).unwrap();
+}
+
+// A thread sleeps in accept; the socket is deleted; the guard binds a new one.
+#[test]
+fn a_sleeping_accept_moves_to_the_guards_new_socket() {
+    let (_dir, path) = scratch();
+    let listener = Arc::new(open_listener(&path).unwrap());
+    let (accepting, guarding) = (listener.clone(), listener.clone());
+    let accept = blocked(move || accepting.accept());
+    fs::remove_file(&path).unwrap();
+    let guard = thread::spawn(move || guarding.guard());
+    let mut client = None;
+    until(|| UnixStream::connect(&path).map(|c| client = Some(c)).is_ok());
+    finished(accept).unwrap();
+    listener.close().unwrap();
+    finished(guard).unwrap();
+}
+
+#[test]
+fn threads_of_one_process_queue_like_processes() {
+    let (dir, path) = scratch();
+    let holder = Lock::try_lock(&path).unwrap();
+    let (served, order) = mpsc::channel();
+    let waiters = [0, 1, 2, 3].map(|place| {
+        let (wanted, served) = (path.clone(), served.clone());
+        let waiter = thread::spawn(move || {
+            let _lock = Lock::wait(wanted, Some(HANG)).unwrap();
+            served.send(place).unwrap();
+        });
+        until(|| inspect(&path).unwrap().waiters == place + 1);
+        waiter
+    });
+    drop(holder);
+    waiters.into_iter().for_each(finished);
+    assert_eq!(order.try_iter().collect::<Vec<_>>(), [0, 1, 2, 3]);
+    assert_eq!(fs::read_dir(&dir).unwrap().count(), 1, "only the lock file stays");
+}
+
+#[test]
+fn the_shortest_and_longest_timeouts_work() {
+    let (_dir, path) = scratch();
+    let holder = Lock::wait(&path, Some(Duration::ZERO)).unwrap();
+    let error = Lock::wait(&path, Some(Duration::ZERO)).unwrap_err();
+    assert!(error.to_string().contains("s (attempts: 1, waiters ahead: 0): "), "{error}");
+    assert_eq!(error.owner().unwrap().pid, std::process::id());
+    let wanted = path.clone();
+    let waiter = thread::spawn(move || Lock::wait(wanted, Some(Duration::MAX)));
+    until(|| inspect(&path).unwrap().waiters == 1);
+    drop(holder);
+    assert!(finished(waiter).is_ok());
+}
