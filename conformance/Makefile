@@ -2,8 +2,12 @@ PEERS := ../build/peers
 BUILD := go build -buildvcs=false
 # -count=1, because Go's test cache knows nothing of the peers.
 SUITE := go test -count=1 . $(TESTFLAGS)
+ALL := -peer go=$(PEERS)/go -peer node=$(PEERS)/node -peer rust=$(PEERS)/rust
 
-.PHONY: peers all-peers test test-go check
+CHANGES ?= 5000
+SEED ?= 0
+
+.PHONY: peers all-peers test test-go check soak
 
 peers:
 	$(BUILD) -o $(PEERS)/ ./peers/go ./peers/lockfree
@@ -13,7 +17,7 @@ all-peers: peers
 	$(MAKE) -C ../rust peer
 
 test: all-peers
-	$(SUITE) -peer go=$(PEERS)/go -peer node=$(PEERS)/node -peer rust=$(PEERS)/rust
+	$(SUITE) $(ALL)
 
 # By default the race detector sleeps for a second at every exit.
 test-go: peers
@@ -24,3 +28,9 @@ test-go: peers
 check: peers
 	$(if $(PEER),,$(error give the peer's command, as in PEER='python3 /src/peer.py'))
 	$(SUITE) -peer "yours=$$PEER" -peer go=$(PEERS)/go
+
+# The lock-free peer goes first: a soak that cannot catch it proves nothing.
+soak: all-peers
+	$(BUILD) -o ../build/soak ./soak
+	../build/soak -seed $(SEED) -changes 100000 -limit 5m -expect-violation -peer lockfree=$(PEERS)/lockfree
+	../build/soak -seed $(SEED) -changes $(CHANGES) $(SOAKFLAGS) $(ALL)

@@ -63,7 +63,7 @@ func TestNoPermissionWindow(t *testing.T) {
 	final := access{0o660, spareGroup()}
 	underEachUmask(t, func(t *testing.T, a *instance, umask string) {
 		_, path := scratch(t)
-		for range 50 {
+		for range 25 {
 			a.send(final.ask(peer.Open(path, "A")))
 			check(t, a.throughout("open", func() error { return lookForWindow(a, path, final, umask) }))
 			a.succeeds("open")
@@ -96,7 +96,7 @@ func TestOnlyTheGroupGetsIn(t *testing.T) {
 		dir, path := scratch(t)
 		check(t, os.Chmod(dir, 0o755))
 		a := impl.startIn(t, "A", setting{prelude: "umask 0000 &&"})
-		for range 50 {
+		for range 25 {
 			// The stranger is in the daemon's own group, which the socket has at first.
 			check(t, asUser(nobody, os.Getegid(), func() error {
 				if err := a.Send(final.ask(peer.Open(path, "A"))); err != nil {

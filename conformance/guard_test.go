@@ -133,9 +133,9 @@ func TestGuardSurvivesSystemdTmpfiles(t *testing.T) {
 // A's lock file is deleted; B takes the new one, as a starter does before its probe,
 // and keeps it through several of A's looks; B lets go, and then keeps trying to open.
 func TestStartersNeverMakeAGuardLose(t *testing.T) {
-	pairsAtOnce(t, func(t *testing.T, first, second implementation) {
+	eachAtOnce(t, func(t *testing.T, impl implementation) {
 		dir, path := scratch(t)
-		a, b := first.start(t, "A"), second.start(t, "B")
+		a, b := impl.start(t, "A"), impl.other().start(t, "B")
 		client := a.guards(path)
 		a.meanwhile(func() {
 			remove(t, path+".lock")

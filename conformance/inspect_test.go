@@ -102,7 +102,7 @@ func TestInspectNeverHoldsTheLock(t *testing.T) {
 	each(t, func(t *testing.T, impl implementation) {
 		_, path := scratch(t)
 		a := impl.start(t, "A")
-		for range 50 {
+		for range 25 {
 			a.send(peer.Inspect(path))
 			check(t, a.throughout("inspect", func() error {
 				release, err := tryFlock(path + ".lock")

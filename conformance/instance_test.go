@@ -1,11 +1,7 @@
 package conformance
 
 import (
-	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"sync"
 	"testing"
 	"time"
 
@@ -18,83 +14,8 @@ type instance struct {
 	t          *testing.T
 	name       string
 	unanswered int
+	moved      bool // to another directory
 	ended      bool
-}
-
-// Starting a runtime costs far more than most cases do, so peers are used again.
-var idle = struct {
-	sync.Mutex
-	peers map[implementation][]*peer.Peer
-}{peers: map[implementation][]*peer.Peer{}}
-
-// start returns an instance that holds nothing, and greets its clients with name.
-func (impl implementation) start(t *testing.T, name string) *instance {
-	t.Helper()
-	in := &instance{t: t, name: name}
-	idle.Lock()
-	if spare := idle.peers[impl]; len(spare) > 0 {
-		in.Peer, idle.peers[impl] = spare[0], spare[1:]
-	}
-	idle.Unlock()
-	if in.Peer == nil {
-		in.Peer = impl.launch(t, setting{})
-	}
-	t.Cleanup(func() {
-		if in.ended || in.unanswered > 0 || t.Failed() {
-			in.finish()
-			return
-		}
-		in.call(peer.Close())
-		in.call(peer.Unlock())
-		idle.Lock()
-		defer idle.Unlock()
-		idle.peers[impl] = append(idle.peers[impl], in.Peer)
-	})
-	return in
-}
-
-func endIdlePeers() (err error) {
-	for _, spare := range idle.peers {
-		for _, p := range spare {
-			err = errors.Join(err, p.End())
-		}
-	}
-	return err
-}
-
-// A setting is the surroundings that a peer starts in.
-type setting struct {
-	prelude string // shell commands, each followed by &&
-	adjust  func(*exec.Cmd)
-}
-
-// startIn is start with a new process, which no other test will get.
-func (impl implementation) startIn(t *testing.T, name string, s setting) *instance {
-	t.Helper()
-	in := &instance{Peer: impl.launch(t, s), t: t, name: name}
-	t.Cleanup(in.finish)
-	return in
-}
-
-func (impl implementation) launch(t *testing.T, s setting) *peer.Peer {
-	t.Helper()
-	p, err := peer.Start([]string{"sh", "-c", s.prelude + " exec " + impl.command}, func(cmd *exec.Cmd) {
-		// A peer that took its host name from here would be caught out.
-		cmd.Env = append(os.Environ(), "HOSTNAME=not-the-host")
-		if s.adjust != nil {
-			s.adjust(cmd)
-		}
-	})
-	check(t, err)
-	return p
-}
-
-func (in *instance) finish() {
-	if in.t.Failed() {
-		in.kill() // it may be stopped
-	} else if !in.ended {
-		in.end()
-	}
 }
 
 func (in *instance) kill() {
@@ -119,6 +40,7 @@ func (in *instance) meanwhile(f func()) {
 func (in *instance) send(r peer.Request) {
 	in.t.Helper()
 	in.unanswered++
+	in.moved = in.moved || r.Op == "chdir"
 	check(in.t, in.Send(r))
 }
 

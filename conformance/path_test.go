@@ -18,7 +18,7 @@ func TestInvalidPathTouchesNothing(t *testing.T) {
 	const giveFilePath = "give a file path such as /run/app/app.sock"
 	each(t, func(t *testing.T, impl implementation) {
 		dir, path := scratch(t)
-		a := impl.startIn(t, "A", setting{})
+		a := impl.start(t, "A")
 		a.must(peer.Chdir(dir))
 		refused := map[string]refusal{}
 		for given, reason := range map[string]string{
@@ -118,7 +118,7 @@ func TestDotDotAfterASymlinkIsNotCollapsed(t *testing.T) {
 		dir, _ := scratch(t)
 		check(t, os.MkdirAll(dir+"/real/sub", 0o700))
 		check(t, os.Symlink("real/sub", dir+"/link"))
-		a := impl.startIn(t, "A", setting{})
+		a := impl.start(t, "A")
 		a.must(peer.Chdir(dir))
 		for _, path := range []string{dir + "/link/../s", "link/../s"} {
 			a.must(peer.Open(path, "A"))
@@ -135,7 +135,7 @@ func TestRelativePathIsFixedAtTheStart(t *testing.T) {
 		elsewhere, namesake := scratch(t)
 		check(t, makeStale(namesake))
 		unchanged := watch(t, namesake)
-		a := impl.startIn(t, "A", setting{})
+		a := impl.start(t, "A")
 
 		a.must(peer.Chdir(dir))
 		a.must(peer.Open("s", "A"))
@@ -166,7 +166,7 @@ func TestPathThatFitsOnlyAsRelative(t *testing.T) {
 		check(t, makeStale(dir+"/short/s"))
 		check(t, makeStale(namesake))
 		unchanged := watch(t, namesake)
-		a := impl.startIn(t, "A", setting{})
+		a := impl.start(t, "A")
 
 		a.must(peer.Chdir(deep))
 		a.must(peer.Lock("s"))

@@ -129,7 +129,7 @@ func probeError(t *testing.T, impl implementation) {
 	t.Run("EMFILE", func(t *testing.T) {
 		needLinux(t, "prlimit")
 		_, path := scratch(t)
-		a := impl.startIn(t, "A", setting{})
+		a := impl.startIn(t, "A", setting{fresh: true})
 		a.must(peer.Open(path, "A")) // a runtime opens some descriptors on first use
 		a.must(peer.Close())
 		check(t, makeStale(path))

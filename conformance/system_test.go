@@ -21,10 +21,7 @@ func unprivileged(t *testing.T, files ...string) setting {
 	for _, name := range files {
 		check(t, os.Lchown(name, nobody, nobody))
 	}
-	return setting{adjust: func(cmd *exec.Cmd) {
-		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
-		keepReading(cmd.SysProcAttr)
-	}}
+	return setting{unprivileged: true}
 }
 
 // container is a setting in which the peer is pid 1 and has its own mounts: /proc,
@@ -32,16 +29,14 @@ func unprivileged(t *testing.T, files ...string) setting {
 func container(t *testing.T, dir, tmpfsOptions string) setting {
 	t.Helper()
 	needLinux(t, "namespaces")
-	s := setting{
-		prelude: "mount -t proc proc /proc &&",
-		adjust:  func(cmd *exec.Cmd) { isolate(cmd.SysProcAttr) },
-	}
+	s := setting{prelude: "mount -t proc proc /proc &&", isolated: true}
 	if tmpfsOptions != "" {
+		s.fresh = true
 		s.prelude += fmt.Sprintf(" mount -t tmpfs -o %s tmpfs '%s' &&", tmpfsOptions, dir)
 	}
 	trial := exec.Command("sh", "-c", s.prelude+" true")
 	trial.SysProcAttr = new(syscall.SysProcAttr)
-	s.adjust(trial)
+	s.apply(trial)
 	if out, err := trial.CombinedOutput(); err != nil {
 		skip(t, fmt.Sprintf("needs PID and mount namespaces: %v %s", err, out))
 	}

@@ -84,9 +84,9 @@ func waitLock(path, _ string) peer.Request { return peer.WaitLock(path) }
 
 // A closes its listener and keeps its lock, as a daemon does while it drains.
 func TestStandbyWaitsForTheDrain(t *testing.T) {
-	pairsAtOnce(t, func(t *testing.T, first, second implementation) {
+	eachAtOnce(t, func(t *testing.T, impl implementation) {
 		dir, path := scratch(t)
-		a, b := first.start(t, "A"), second.start(t, "B")
+		a, b := impl.other().start(t, "A"), impl.start(t, "B")
 		a.must(peer.Lock(path))
 		a.must(peer.Listen("A"))
 		b.queues(peer.WaitLock(path))
@@ -174,7 +174,7 @@ func TestStandbyDoesNotSettleForADeletedLockFile(t *testing.T) {
 func TestGivingUpLeavesNothing(t *testing.T) {
 	each(t, func(t *testing.T, impl implementation) {
 		dir, path := scratch(t)
-		a := impl.startIn(t, "A", setting{})
+		a := impl.startIn(t, "A", setting{fresh: true})
 		a.must(peer.Wait(path, "A")) // a runtime opens some descriptors on first use
 		a.must(peer.Close())
 		noneLeft := a.watchDescriptors(dir)

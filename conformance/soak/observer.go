@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/solosock/solosock/conformance/internal/peer"
+)
+
+// A violation is a broken guarantee, as opposed to trouble in running the soak.
+type violation string
+
+func (v violation) Error() string { return string(v) }
+
+// A tenure runs from the reply that gave a peer the path until just before that peer
+// is told to close, or is killed. It lies within the time for which the peer really
+// holds the path, so no delay on our side can make a false alarm.
+type tenure struct {
+	name string // unique, and what the peer greets its clients with
+}
+
+// The observer knows only what the peers replied, and what a client finds.
+type observer struct {
+	path   string
+	goal   int
+	finish context.CancelCauseFunc
+
+	mu      sync.Mutex
+	current *tenure
+	vacated chan struct{} // closed, and replaced, whenever a tenure ends
+	changed time.Time
+	changes int
+	checks  int
+	failure error // the first
+}
+
+func newObserver(path string, goal int, finish context.CancelCauseFunc) *observer {
+	return &observer{path: path, goal: goal, finish: finish, vacated: make(chan struct{}), changed: time.Now()}
+}
+
+func (o *observer) fail(err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if err != nil && o.failure == nil {
+		o.failure = err
+		o.finish(err)
+	}
+}
+
+func (o *observer) begin(t *tenure) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.current != nil {
+		return violation(fmt.Sprintf("two holders: %s was given the path while %s had it", t.name, o.current.name))
+	}
+	o.current, o.changed = t, time.Now()
+	if o.changes++; o.changes == o.goal {
+		o.finish(errEnough)
+	}
+	return nil
+}
+
+func (o *observer) end(t *tenure) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if t != nil && o.current == t {
+		o.current = nil
+		close(o.vacated)
+		o.vacated = make(chan struct{})
+	}
+}
+
+// awaitVacancy returns as the next holder leaves, which is when starting makes for a
+// race. It gives up soon if there is no holder, since everybody may be resting.
+func (o *observer) awaitVacancy(ctx context.Context) {
+	o.mu.Lock()
+	vacated, limit := o.vacated, 2*time.Millisecond
+	if o.current != nil {
+		limit *= 10
+	}
+	o.mu.Unlock()
+	pause(ctx, limit, vacated)
+}
+
+// check dials the path. The answer counts only if t, which has begun, lasts through it.
+func (o *observer) check(t *tenure) error {
+	who, err := peer.Who(o.path)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	switch {
+	case o.current != t:
+		return nil
+	case err != nil:
+		return violation(fmt.Sprintf("orphaned socket: %s has the path but cannot be reached: %v", t.name, err))
+	case who != t.name:
+		return violation(fmt.Sprintf("orphaned socket: %s has the path but %s answers there", t.name, who))
+	}
+	o.checks++
+	return nil
+}
+
+// patrol checks at moments of its own choosing, and notices if nobody gets the path.
+func (o *observer) patrol(ctx context.Context) {
+	for pause(ctx, 5*time.Millisecond, nil); ctx.Err() == nil; pause(ctx, 5*time.Millisecond, nil) {
+		o.mu.Lock()
+		t, idle := o.current, time.Since(o.changed)
+		o.mu.Unlock()
+		if t != nil {
+			o.fail(o.check(t))
+		}
+		if idle > peer.Patience {
+			o.fail(violation(fmt.Sprintf("wedged: the path has not changed hands for %v", peer.Patience)))
+		}
+	}
+}
+
+// pause sleeps for d, or until ctx or wake is done.
+func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) {
+	select {
+	case <-ctx.Done():
+	case <-wake:
+	case <-time.After(d):
+	}
+}
