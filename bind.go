@@ -83,6 +83,9 @@ func (p *path) chmod(mode fs.FileMode, id fileID) error {
 // unbind closes s, and removes its file unless the path now leads elsewhere. It
 // compares first because only the open socket keeps its inode number from reuse.
 func (p *path) unbind(s *socket) error {
+	if s.adopted {
+		return p.failed("closing socket", s.close())
+	}
 	ours, err := p.sys.leadsTo(p.abs, s.id)
 	err = p.failed("checking", err)
 	if ours {

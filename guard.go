@@ -58,8 +58,11 @@ func (l *Listener) repair() error {
 	if err != nil && !gone {
 		return err
 	}
-	if !gone && info.id != l.sock.Load().id {
+	switch sock := l.sock.Load(); {
+	case !gone && info.id != sock.id:
 		return p.lost(somethingElse)
+	case gone && sock.adopted:
+		return p.lost("the socket is gone, and only its service manager may bind it")
 	}
 	switch err := lock.retake(); {
 	case isGone(err):

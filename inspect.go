@@ -67,7 +67,7 @@ func Inspect(sockPath string) (Status, error) {
 	var st Status
 	st.Socket, _ = p.probe()
 	st.Lock, st.Owner = p.inspectLock()
-	st.Waiters = p.queue().count(nil)
+	st.Waiters = len(p.queue().waiters(nil))
 	return st, nil
 }
 

@@ -14,6 +14,10 @@ import (
 // [net/http.Server.Shutdown] and gRPC close their listeners before they drain, so
 // a successor could start while requests still run. A daemon with state should
 // therefore make the two calls itself, and keep the Lock to the end.
+//
+// If LISTEN_FDS passes this process a listening socket that is bound to sockPath,
+// as systemd's socket activation does, that socket is adopted under the lock. Its
+// mode and group stay the manager's, and it is never removed or shut down.
 func OpenListener(sockPath string, opts ...Option) (*Listener, error) {
 	return openListener(realSystem(), sockPath, opts...)
 }

@@ -42,7 +42,7 @@ func (p *path) tryLock() (*Lock, error) {
 
 // Listen removes a stale socket, if there is one, and listens at the lock's path.
 // A Lock has one Listener at a time. Closing that keeps the lock, and so does a
-// failure here.
+// failure here. It adopts a service manager's socket as [OpenListener] does.
 func (l *Lock) Listen(opts ...Option) (*Listener, error) {
 	acc, err := l.path.validate(opts)
 	if err != nil {
@@ -61,10 +61,12 @@ func (l *Lock) listen(acc access, ownsLock bool) (*Listener, error) {
 		return nil, l.path.refuse(CodeInvalidOption, "the lock on %s already has a listener; close that first", l.path.given)
 	}
 	replaced, err := l.path.clearStale()
-	if err != nil {
-		return nil, err
+	var sock *socket
+	if err == nil {
+		sock, err = l.path.bind(acc)
+	} else if errors.Is(err, ErrInUse) {
+		sock, err = l.path.adopt() // the live socket may be one that was passed to us
 	}
-	sock, err := l.path.bind(acc)
 	if err != nil {
 		return nil, err
 	}

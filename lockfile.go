@@ -113,6 +113,9 @@ func (p *path) explainOpenLock(err error) error {
 	}
 	switch info, statErr := p.sys.lstat(p.lockName()); {
 	case statErr != nil:
+		if p.activated() {
+			err = fmt.Errorf("%w; give the service a directory that it can write, and put its socket there", err)
+		}
 	case info.kind != kindRegular:
 		err = notRegular(info.kind, err)
 	case errors.Is(err, fs.ErrPermission) && info.uid != os.Geteuid():

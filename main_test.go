@@ -22,7 +22,7 @@ import (
 // What any implementation must do as seen from outside is in conformance/.
 
 func TestMain(m *testing.M) {
-	if role := os.Getenv("SOLOSOCK_TEST_ROLE"); role != "" {
+	if role := testenv.Role(); role != "" {
 		play(role, os.Args[1])
 	}
 	goleak.VerifyTestMain(m)
@@ -36,7 +36,7 @@ func play(role, sock string) {
 		_, err = TryLock(sock)
 	case "listen and spawn":
 		if _, err = OpenListener(sock); err == nil {
-			grandchild := command("idle", sock)
+			grandchild := testenv.Self("idle", sock)
 			grandchild.Stdin, grandchild.Stdout = os.Stdin, os.Stdout
 			err = grandchild.Start()
 		}
@@ -50,13 +50,6 @@ func play(role, sock string) {
 	os.Exit(0)
 }
 
-func command(role, sock string) *exec.Cmd {
-	self, _ := os.Executable()
-	cmd := exec.Command(self, sock)
-	cmd.Env = append(os.Environ(), "SOLOSOCK_TEST_ROLE="+role, "GORACE=atexit_sleep_ms=0")
-	return cmd
-}
-
 type child struct {
 	*exec.Cmd
 	out *bufio.Reader
@@ -68,7 +61,7 @@ func spawn(t *testing.T, role, sock string) *child {
 	t.Helper()
 	stdin, keepAlive, err := os.Pipe()
 	must(t, err)
-	c := &child{Cmd: command(role, sock)}
+	c := &child{Cmd: testenv.Self(role, sock)}
 	c.Stdin = stdin
 	out, err := c.StdoutPipe()
 	must(t, err)
@@ -95,14 +88,13 @@ func (c *child) kill() {
 	_ = c.Wait()
 }
 
-func sockPath(t *testing.T) string { return filepath.Join(testenv.Dir(t), "s.sock") }
+var (
+	must       = testenv.Must
+	foreign    = testenv.Foreign
+	leaveStale = testenv.LeaveStale
+)
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+func sockPath(t *testing.T) string { return filepath.Join(testenv.Dir(t), "s.sock") }
 
 func mustOpen(t *testing.T, sock string, opts ...Option) *Listener {
 	t.Helper()
@@ -119,25 +111,6 @@ func mustLock(t *testing.T, sock string) *Lock {
 	must(t, err)
 	t.Cleanup(func() { _ = lock.Close() })
 	return lock
-}
-
-// foreign listens at sock with no regard for the lock.
-func foreign(t *testing.T, sock string) *net.UnixListener {
-	t.Helper()
-	testenv.NeedSockets(t)
-	ln, err := net.ListenUnix("unix", &net.UnixAddr{Name: sock, Net: "unix"})
-	must(t, err)
-	ln.SetUnlinkOnClose(false)
-	t.Cleanup(func() { _ = ln.Close() })
-	return ln
-}
-
-// leaveStale leaves a socket file that nobody has bound. A child that a parallel
-// test is forking can keep the socket open for a moment.
-func leaveStale(t *testing.T, sock string) {
-	t.Helper()
-	must(t, foreign(t, sock).Close())
-	testenv.Until(t, "the socket is stale", func() bool { return errors.Is(connect(sock, probeTypes[0]), errRefused) })
 }
 
 // wantRefusal checks err's code and its message, in which PATH stands for sock.

@@ -39,6 +39,7 @@ type entry struct {
 	name    string
 	doorway bool
 	order   uint64
+	pid     int
 	token   string
 }
 
@@ -51,7 +52,9 @@ func parseEntry(name string) (entry, bool) {
 	pid, token, _ := strings.Cut(rest, "-")
 	n, err := strconv.ParseUint(order, 10, 64)
 	ok = ok && err == nil && len(order) <= 15 && isDigits(pid) && len(pid) <= 10 && isToken(token)
-	return entry{name: name, order: n, token: token}, ok
+	e := entry{name: name, order: n, token: token}
+	e.pid, _ = strconv.Atoi(pid)
+	return e, ok
 }
 
 func isToken(s string) bool { return len(s) == 32 && strings.Trim(s, "0123456789abcdef") == "" }
@@ -122,14 +125,14 @@ func (q queue) test(e entry, sweep bool) (live bool) {
 	return live
 }
 
-// count returns the number of live tickets: all of them, or those ahead of own.
-func (q queue) count(own *entry) (n int) {
+// waiters returns the live tickets, in no order: all of them, or those ahead of own.
+func (q queue) waiters(own *entry) (live []entry) {
 	for e := range q.scan() {
 		if !e.doorway && (own == nil || e.compare(*own) < 0) && q.test(e, false) {
-			n++
+			live = append(live, e)
 		}
 	}
-	return n
+	return live
 }
 
 // tidy removes the directory unless a live waiter, or somebody's file, is in it.

@@ -46,9 +46,13 @@ func connect(address string, t socketType) error {
 // in one step, with no room for setting the group and mode between them.
 type socket struct {
 	id       fileID
-	fd       int               // until it listens
-	listener *net.UnixListener // from then on
+	adopted  bool // its file is the service manager's
+	file     *os.File
+	fd       int               // file's descriptor
+	listener *net.UnixListener // on a duplicate of it, once it listens
 }
+
+func socketOf(fd int) *socket { return &socket{file: os.NewFile(uintptr(fd), ""), fd: fd} }
 
 func newSocket() (*socket, error) {
 	fd, err := openSocket(unix.SOCK_STREAM, false)
@@ -59,7 +63,7 @@ func newSocket() (*socket, error) {
 		_ = unix.Close(fd)
 		return nil, err
 	}
-	return &socket{fd: fd}, nil
+	return socketOf(fd), nil
 }
 
 func (s *socket) bind(address string) error {
@@ -71,20 +75,16 @@ func (s *socket) listen() error {
 	if err := restart(func() error { return unix.Listen(s.fd, math.MaxInt32) }); err != nil {
 		return err
 	}
-	// An os.File closes its descriptor come what may, and ours has to outlast a
-	// failure here so that unbind can still compare inodes.
-	dup, err := unix.FcntlInt(uintptr(s.fd), unix.F_DUPFD_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	f := os.NewFile(uintptr(dup), "")
-	defer f.Close()
-	ln, err := net.FileListener(f)
+	return s.wrap()
+}
+
+// wrap hands a listening socket to package net.
+func (s *socket) wrap() error {
+	ln, err := net.FileListener(s.file)
 	if err != nil {
 		return bareCause(err)
 	}
 	s.listener = ln.(*net.UnixListener)
-	_ = unix.Close(s.fd)
 	return nil
 }
 
@@ -117,9 +117,11 @@ func (s *socket) acceptQueued() (*net.UnixConn, error) {
 	}
 }
 
+// close reports on our own descriptor, the last: package net drops the error of a
+// close that interrupts an Accept.
 func (s *socket) close() error {
 	if s.listener != nil {
-		return bareCause(s.listener.Close())
+		_ = s.listener.Close()
 	}
-	return unix.Close(s.fd)
+	return bareCause(s.file.Close())
 }

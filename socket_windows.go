@@ -40,6 +40,7 @@ func connect(address string, _ socketType) error {
 // A socket is a server socket. With no group or mode to set, it listens as it binds.
 type socket struct {
 	id       fileID
+	adopted  bool
 	listener *net.UnixListener
 }
 

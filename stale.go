@@ -18,9 +18,9 @@ func (p *path) clearStale() (removed bool, err error) {
 	return err == nil, p.failed("removing stale socket", err)
 }
 
-// refuseLive is the probe for a caller that minds nothing but a live socket.
+// refuseLive is the probe for a caller that minds only a live socket of somebody else's.
 func (p *path) refuseLive() error {
-	if state, refusal := p.probe(); state == SocketLive {
+	if state, refusal := p.probe(); state == SocketLive && !p.activated() {
 		return refusal
 	}
 	return nil

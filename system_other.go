@@ -51,6 +51,7 @@ func absolute(string, string) (string, error) { return "", errPlatform }
 
 type socket struct {
 	id       fileID
+	adopted  bool
 	listener *net.UnixListener
 }
 

@@ -14,7 +14,8 @@ import (
 // however long it has been stopped. Any refusal but [ErrInUse] ends the wait.
 //
 // When ctx ends first, the error says how the wait stood. It matches both ctx.Err()
-// and the last refusal, and nothing is left behind.
+// and the last refusal, and nothing is left behind. However short its deadline, the
+// call looks once; under a context that is already cancelled it does nothing.
 func WaitListener(ctx context.Context, sockPath string, opts ...Option) (*Listener, error) {
 	p, err := newPath(realSystem(), sockPath)
 	if err != nil {
@@ -51,6 +52,7 @@ type waiter struct {
 	lockFile *lockFile // open between tries, since closing it would wake the watcher
 	watcher  watcher
 	backoff  backoff.Backoff
+	awaited  string // the blocker of the last sleep
 
 	attempts int
 	refusal  error
@@ -60,18 +62,22 @@ type waiter struct {
 const pollLimit = 50 * time.Millisecond
 
 func (w *waiter) wait(ctx context.Context) (*Lock, error) {
+	if err := ctx.Err(); errors.Is(err, context.Canceled) {
+		return nil, fmt.Errorf("waiting for %s: %w", w.path.given, err)
+	}
 	start := time.Now()
 	defer w.leave()
-	for ctx.Err() == nil {
+	for {
 		blocker := w.queueUp()
 		if blocker == "" {
 			if lock, err := w.try(); !errors.Is(err, ErrInUse) {
 				return lock, err
 			}
 		}
-		w.sleep(ctx, blocker)
+		if w.sleep(ctx, blocker); ctx.Err() != nil {
+			return nil, w.giveUp(ctx, time.Since(start))
+		}
 	}
-	return nil, w.giveUp(ctx, time.Since(start))
 }
 
 // queueUp makes sure of a place in the queue, and returns the file to wait for, if any.
@@ -118,6 +124,10 @@ func (w *waiter) try() (*Lock, error) {
 
 // sleep returns when it is worth looking again.
 func (w *waiter) sleep(ctx context.Context, blocker string) {
+	if blocker != w.awaited {
+		w.awaited = blocker
+		w.backoff.Reset()
+	}
 	limit, fresh := 2*heartbeat, false
 	switch {
 	case blocker != "":
@@ -162,14 +172,10 @@ func (w *waiter) leave() {
 func (w *waiter) giveUp(ctx context.Context, waited time.Duration) error {
 	p, ahead := w.path, 0
 	if w.ticket != nil {
-		ahead = p.queue().count(&w.ticket.entry)
+		ahead = len(p.queue().waiters(&w.ticket.entry))
 	}
 	msg := fmt.Sprintf("gave up waiting for %s after %.1fs (attempts: %d, waiters ahead: %d)", p.given, waited.Seconds(), w.attempts, ahead)
-	switch {
-	case w.refusal != nil:
-	case w.ticket == nil: // ctx had ended before the call
-		return fmt.Errorf("%s: %w", msg, ctx.Err())
-	default:
+	if w.refusal == nil {
 		w.refusal = w.presumedRefusal()
 	}
 	return reworded{msg + ": " + w.refusal.Error(), errors.Join(w.refusal, ctx.Err(), context.Cause(ctx))}

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"testing"
 	"time"
 )
@@ -76,6 +77,85 @@ func NeedSockets(t testing.TB) {
 		t.Skipf("needs AF_UNIX: %v", err)
 	}
 	_ = ln.Close()
+}
+
+// Must ends the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Self returns a command that runs the test binary again. There Role returns role,
+// which its TestMain should act on in place of running tests.
+func Self(role string, args ...string) *exec.Cmd {
+	self, _ := os.Executable()
+	cmd := exec.Command(self, args...)
+	cmd.Env = append(os.Environ(), "SOLOSOCK_TEST_ROLE="+role, "GORACE=atexit_sleep_ms=0")
+	return cmd
+}
+
+// Role is empty unless this process came from Self.
+func Role() string { return os.Getenv("SOLOSOCK_TEST_ROLE") }
+
+// Start starts cmd, and kills it when the test ends.
+func Start(t testing.TB, cmd *exec.Cmd) *exec.Cmd {
+	t.Helper()
+	Must(t, cmd.Start())
+	t.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	})
+	return cmd
+}
+
+// Activate has cmd receive files as a service manager would pass them.
+func Activate(cmd *exec.Cmd, files ...*os.File) *exec.Cmd {
+	cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", `LISTEN_PID=$$ exec "$@"`, "sh"}, cmd.Args...)
+	cmd.Env = append(cmd.Env, "LISTEN_FDS="+strconv.Itoa(len(files)))
+	cmd.ExtraFiles = files
+	return cmd
+}
+
+// Foreign listens at sock with no regard for the lock. Closing it leaves the file.
+func Foreign(t testing.TB, sock string) *net.UnixListener {
+	t.Helper()
+	NeedSockets(t)
+	ln, err := net.ListenUnix("unix", &net.UnixAddr{Name: sock, Net: "unix"})
+	Must(t, err)
+	ln.SetUnlinkOnClose(false)
+	t.Cleanup(func() { _ = ln.Close() })
+	return ln
+}
+
+// LeaveStale leaves a socket file that nobody has bound.
+func LeaveStale(t testing.TB, sock string) {
+	t.Helper()
+	Must(t, Foreign(t, sock).Close())
+	// A child that another test is forking can keep the socket open for a moment.
+	Until(t, "the socket is stale", func() bool { return !Listening(sock) })
+}
+
+// Listening reports whether sock takes a connection.
+func Listening(sock string) bool {
+	conn, err := net.Dial("unix", sock)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil
+}
+
+// Curl returns what curl gets from the HTTP server at sock, once that is listening.
+func Curl(t testing.TB, sock string) string {
+	t.Helper()
+	curl := Program(t, "curl")
+	Until(t, sock+" is listening", func() bool { return Listening(sock) })
+	out, err := exec.Command(curl, "-sS", "--noproxy", "*", "--max-time", "60", "--unix-socket", sock, "http://localhost/").CombinedOutput()
+	if err != nil {
+		t.Fatalf("curl: %v: %s", err, out)
+	}
+	return string(out)
 }
 
 // Until waits for a condition that has no event to announce it.

@@ -1,0 +1,8 @@
+//go:build !(linux || darwin || freebsd || netbsd || openbsd)
+
+package solosock
+
+// LISTEN_FDS is a Unix convention.
+
+func (p *path) adopt() (*socket, error) { return nil, p.live() }
+func (p *path) activated() bool         { return false }
