@@ -1,0 +1,172 @@
+//go:build linux || darwin || freebsd || netbsd || openbsd
+
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/solosock/solosock"
+	"github.com/solosock/solosock/internal/testenv"
+)
+
+var must = testenv.Must
+
+func TestMain(m *testing.M) {
+	if testenv.Role() != "" {
+		main()
+		return
+	}
+	m.Run()
+}
+
+func command(args ...string) *exec.Cmd { return testenv.Self("solosock", args...) }
+
+func sockPath(t *testing.T) string {
+	t.Parallel()
+	return testenv.Dir(t) + "/s"
+}
+
+// expect runs the command, and checks its exit code and that it says text.
+func expect(t *testing.T, code int, text string, args ...string) string {
+	t.Helper()
+	cmd := command(args...)
+	out, err := cmd.CombinedOutput()
+	if cmd.ProcessState.ExitCode() != code || !strings.Contains(string(out), text) {
+		t.Fatalf("%q said %q (%v), want %q and exit code %d", args, out, err, text, code)
+	}
+	return string(out)
+}
+
+func wantNothingBeside(t *testing.T, sock string) {
+	t.Helper()
+	if left, _ := filepath.Glob(sock + ".*"); len(left) > 0 {
+		t.Errorf("left %v", left)
+	}
+}
+
+func awaitTicket(t *testing.T, sock string) {
+	t.Helper()
+	testenv.Until(t, "it queues", func() bool {
+		tickets, _ := filepath.Glob(sock + ".queue/t.*")
+		return len(tickets) > 0
+	})
+}
+
+func TestHelpAndVersion(t *testing.T) {
+	t.Parallel()
+	expect(t, 0, "Exit codes:", "--help")
+	expect(t, 0, "needs no wrapper", "run", "--help")
+	expect(t, 0, "solosock "+version(), "--version")
+}
+
+func TestBadArgumentsGetOneLine(t *testing.T) {
+	sock := sockPath(t)
+	for line, want := range map[string]string{
+		"":                                      "missing subcommand",
+		"stat":                                  `unknown subcommand "stat"`,
+		"status":                                "missing PATH",
+		"status PATH extra":                     `unexpected argument "extra"`,
+		"status --jsn PATH":                     "not defined: --jsn",
+		"status unix://PATH":                    "give the plain path",
+		"clean @x":                              "abstract socket",
+		"wait --timeout 5 PATH":                 "such as 30s",
+		"wait PATH --timeout":                   "needs an argument: --timeout",
+		"run PATH true":                         "PATH -- COMMAND",
+		"run -- true":                           "missing PATH",
+		"run --wait -1s PATH -- true":           "positive duration",
+		"run --mode rw PATH -- true":            "octal mode",
+		"run --mode 0400 PATH -- true":          "needs write permission",
+		"run --group no-such PATH -- true":      "no such group",
+		"run --no-bind --mode 600 PATH -- true": "no effect with --no-bind",
+		"run PATH/missing/s -- true":            "does not exist",
+	} {
+		out := expect(t, exitUsage, want, strings.Fields(strings.ReplaceAll(line, "PATH", sock))...)
+		if strings.Count(out, "\n") != 1 {
+			t.Errorf("%s: said %q", line, out)
+		}
+	}
+	expect(t, exitNotFound, "not found", "run", sock, "--", "no-such-program")
+	expect(t, exitCannotRun, "is a directory", "run", sock, "--", filepath.Dir(sock))
+	wantNothingBeside(t, sock)
+}
+
+func TestStatus(t *testing.T) {
+	sock := sockPath(t)
+	expect(t, 0, "The path is free", "status", sock)
+	testenv.LeaveStale(t, sock)
+	expect(t, 0, "socket:   stale", "status", sock)
+	wantNothingBeside(t, sock)
+
+	before := time.Now().Truncate(time.Second)
+	ln, err := solosock.OpenListener(sock)
+	must(t, err)
+	defer ln.Close()
+	standby := testenv.Start(t, command("run", "--wait", "10m", sock, "--", "true"))
+	var r report
+	testenv.Until(t, "status shows the standby", func() bool {
+		must(t, json.Unmarshal([]byte(expect(t, 0, "", "status", sock, "--json")), &r))
+		return r.Waiters > 0
+	})
+	if r.Socket != "live" || r.Lock != "held" || r.Owner.PID != os.Getpid() || r.Owner.Since.Before(before) ||
+		r.Waiters != 1 || r.WaiterPIDs[0] != standby.Process.Pid {
+		t.Errorf("got %+v, owned by %+v", r, r.Owner)
+	}
+	expect(t, 0, fmt.Sprintf("owner:    pid %d on ", os.Getpid()), "status", sock)
+}
+
+func TestWait(t *testing.T) {
+	sock := sockPath(t)
+	expect(t, exitTimeout, "was not served", "wait", "--timeout", "1ms", sock)
+	waiting := testenv.Start(t, command("wait", sock))
+	testenv.Foreign(t, sock)
+	must(t, waiting.Wait())
+}
+
+func TestCleanRemovesOnlyAStaleSocket(t *testing.T) {
+	sock := sockPath(t)
+	expect(t, 0, "nothing to remove", "clean", sock)
+	must(t, os.WriteFile(sock, nil, 0o600))
+	expect(t, exitFailure, "not a socket", "clean", sock)
+	must(t, os.Remove(sock))
+	live := testenv.Foreign(t, sock)
+	expect(t, exitInUse, "in use by another process", "clean", sock)
+	expect(t, exitInUse, "in use by another process", "run", "--no-bind", sock, "--", "true")
+	if !testenv.Listening(sock) {
+		t.Fatal("the live socket is gone")
+	}
+	must(t, errors.Join(live.Close(), os.Remove(sock)))
+
+	testenv.LeaveStale(t, sock)
+	lock, err := solosock.TryLock(sock)
+	must(t, err)
+	expect(t, exitInUse, "in use by another instance", "clean", sock)
+	must(t, lock.Close())
+	expect(t, 0, "removed the stale socket", "clean", sock)
+	if _, err := os.Lstat(sock); err == nil {
+		t.Error("the stale socket is still there")
+	}
+}
+
+func TestCleanAsRootLeavesTheLockFileToTheDaemonsUser(t *testing.T) {
+	if os.Geteuid() != 0 {
+		testenv.Skip(t, "needs root")
+	}
+	const user = 65534
+	for _, owned := range []string{"/s", "/."} {
+		dir := testenv.Dir(t)
+		testenv.LeaveStale(t, dir+"/s")
+		must(t, os.Lchown(dir+owned, user, user))
+		expect(t, 0, "removed", "clean", dir+"/s")
+		if uid, _ := ownerOf(dir + "/s.lock"); uid != user {
+			t.Errorf("with %s the user's, the lock file is uid %d's", owned, uid)
+		}
+	}
+}
