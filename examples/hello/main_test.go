@@ -1,0 +1,159 @@
+//go:build linux
+
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/solosock/solosock/internal/testenv"
+)
+
+var must = testenv.Must
+
+func TestMain(m *testing.M) {
+	if testenv.Role() != "" {
+		main()
+		return
+	}
+	m.Run()
+}
+
+func greeting(cmd *exec.Cmd) string { return fmt.Sprintf("hello from pid %d\n", cmd.Process.Pid) }
+
+// The README's tour: start, curl, start a second, kill -9 the first, start again.
+func TestTour(t *testing.T) {
+	dir := testenv.Dir(t)
+	t.Setenv("XDG_RUNTIME_DIR", dir)
+	sock := dir + "/hello/hello.sock"
+	first := testenv.Start(t, testenv.Self("hello"))
+	if got := testenv.Curl(t, sock); got != greeting(first) {
+		t.Errorf("curl got %q", got)
+	}
+	out, err := testenv.Self("hello").CombinedOutput()
+	if want := fmt.Sprintf("held): pid %d on ", first.Process.Pid); err == nil || !strings.Contains(string(out), want) {
+		t.Errorf("a second one said %q (%v)", out, err)
+	}
+	if exec.Command(testenv.Program(t, "flock"), "-n", sock+".lock", "true").Run() == nil {
+		t.Error("flock(1) got the lock")
+	}
+
+	must(t, first.Process.Kill())
+	_ = first.Wait()
+	var said strings.Builder
+	second := testenv.Self("hello")
+	second.Stdout = &said
+	testenv.Start(t, second)
+	if got := testenv.Curl(t, sock); got != greeting(second) {
+		t.Errorf("curl got %q", got)
+	}
+	must(t, second.Process.Signal(syscall.SIGTERM))
+	must(t, second.Wait())
+	if !strings.Contains(said.String(), "replaced a stale socket") || !strings.Contains(said.String(), "curl --unix-socket '"+sock) {
+		t.Errorf("it said %q", &said)
+	}
+}
+
+func TestSystemdSocketActivate(t *testing.T) {
+	sock := testenv.Dir(t) + "/s"
+	self := testenv.Self("hello", sock)
+	cmd := exec.Command(testenv.Program(t, "systemd-socket-activate"), append([]string{"-l", sock, "-E", "SOLOSOCK_TEST_ROLE", "-E", "GORACE"}, self.Args...)...)
+	cmd.Env = self.Env
+	testenv.Start(t, cmd)
+	if got := testenv.Curl(t, sock); got != greeting(cmd) {
+		t.Errorf("curl got %q", got)
+	}
+	must(t, cmd.Process.Signal(syscall.SIGTERM))
+	must(t, cmd.Wait())
+	if _, err := os.Lstat(sock); err != nil {
+		t.Errorf("the manager's socket was removed: %v", err)
+	}
+}
+
+// get returns the pid that answers one request.
+func get(sock string) (pid int, err error) {
+	conn, err := net.Dial("unix", sock)
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close()
+	if _, err := io.WriteString(conn, "GET / HTTP/1.0\r\n\r\n"); err != nil {
+		return 0, err
+	}
+	reply, err := io.ReadAll(conn)
+	if err != nil {
+		return 0, err
+	}
+	_, body, _ := strings.Cut(string(reply), "\r\n\r\n")
+	_, err = fmt.Sscanf(body, "hello from pid %d", &pid)
+	return pid, err
+}
+
+// The test is the manager. Each successor is started, with the socket, while its
+// predecessor still serves; only the lock keeps it from accepting. A client that
+// hears from an instance which has not been let in, or from one that has been
+// succeeded, has seen two at once.
+func TestHundredRestartsUnderActivation(t *testing.T) {
+	sock := testenv.Dir(t) + "/s"
+	socket, err := testenv.Foreign(t, sock).File()
+	must(t, err)
+	defer socket.Close()
+	socket.Fd() // makes it blocking now, so that exec does not later, under a running instance
+
+	var generation sync.Map // of each pid that has been let in
+	var requests atomic.Int64
+	var stop atomic.Bool
+	var clients sync.WaitGroup
+	defer clients.Wait()
+	defer stop.Store(true)
+	client := func() {
+		for newest := 0; !stop.Load(); requests.Add(1) {
+			pid, err := get(sock)
+			n, ok := generation.Load(pid)
+			if err != nil || !ok || n.(int) < newest {
+				t.Errorf("after generation %d, pid %d of generation %v answered (%v)", newest, pid, n, err)
+				return
+			}
+			newest = n.(int)
+		}
+	}
+
+	var current *exec.Cmd
+	for n := range 101 {
+		next := testenv.Activate(testenv.Self("hello", "-wait", "60s", sock), socket)
+		next.Stderr = os.Stderr
+		out, err := next.StdoutPipe()
+		must(t, err)
+		testenv.Start(t, next)
+		if n == 0 {
+			generation.Store(next.Process.Pid, n)
+			clients.Go(client)
+			clients.Go(client)
+		} else {
+			testenv.Until(t, "the successor queues", func() bool {
+				tickets, _ := filepath.Glob(sock + ".queue/t.*")
+				return len(tickets) > 0
+			})
+			generation.Store(next.Process.Pid, n)
+			must(t, current.Process.Signal(syscall.SIGTERM))
+			must(t, current.Wait())
+		}
+		_, err = bufio.NewReader(out).ReadString('\n')
+		must(t, err)
+		current = next
+	}
+	if pid, err := get(sock); pid != current.Process.Pid {
+		t.Errorf("at the end, pid %d answered (%v)", pid, err)
+	}
+	t.Logf("%d requests", requests.Load())
+}
