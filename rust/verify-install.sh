@@ -7,7 +7,7 @@ set -eu
 crate=$(cd "$(dirname "$0")" && pwd)
 work=$(mktemp -d /tmp/solosock-rust.XXXXXX)
 daemon=
-trap '[ -z "$daemon" ] || kill -9 "$daemon"; rm -rf "$work"' EXIT
+trap '[ -z "$daemon" ] || kill -9 "$daemon" || true; rm -rf "$work"' EXIT
 export CARGO_TARGET_DIR="$work/target"
 
 serves() {

@@ -48,6 +48,7 @@ impl Lock {
     }
 
     /// Waits for the lock as [`Options::wait`] does for a listener, in the same queue.
+    /// It waits out a live socket too, since a killed holder's can outlast its lock.
     pub fn wait(path: impl AsRef<Path>, timeout: Option<Duration>) -> Result<Self> {
         Waiter::for_lock(path.as_ref(), timeout)?.block()
     }
