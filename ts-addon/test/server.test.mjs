@@ -167,7 +167,10 @@ test("a server that does not listen leaves no socket, descriptor or lock", async
       },
     ],
   ];
-  await (await openListener(createServer(), path)).close();
+  // Node opens descriptors of its own at the first use of an address, and keeps them.
+  const first = createServer().listen(0, "127.0.0.1");
+  await once(first, "listening");
+  first.close();
   const before = openDescriptors();
   for (const [message, listen] of cases) {
     const server = Object.assign(createServer(), { listen });
