@@ -24,8 +24,9 @@ peer: build
 		"$$(cd $(PEER_SOURCE) && pwd)/peer.mjs" > $(PEER).$$$$ && \
 		chmod +x $(PEER).$$$$ && mv $(PEER).$$$$ $(PEER)
 
+# A test that fails may leave a server open, hence the forced exit.
 test: build
-	node --test --test-reporter=spec --test-timeout=120000 test/*.test.mjs
+	node --test --test-reporter=spec --test-force-exit --test-timeout=120000 test/*.test.mjs
 
 # Biome reads nothing outside its own directory, so the peer has a configuration beside it.
 lint: dist/index.js

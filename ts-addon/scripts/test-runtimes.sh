@@ -27,7 +27,7 @@ find_other() {
 for major in 22 24; do
 	node=$(find_node $major)
 	"$node" --version
-	(cd "$package" && "$node" --test --test-reporter=dot --test-timeout=120000 test/*.test.mjs)
+	(cd "$package" && "$node" --test --test-reporter=dot --test-force-exit --test-timeout=120000 test/*.test.mjs)
 done
 
 cp "$package/test/fixtures/runtime.mjs" .
