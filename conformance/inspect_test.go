@@ -97,21 +97,22 @@ func TestInspectDisturbsNothing(t *testing.T) {
 	})
 }
 
-// An inspection that took the lock, however briefly, would refuse us now and then.
-func TestInspectNeverHoldsTheLock(t *testing.T) {
+// An inspection that took the lock, however briefly, could refuse a starter. That is
+// too brief to catch by trying, so this case reads the peer's calls.
+func TestInspectNeverTakesTheLock(t *testing.T) {
+	needLinux(t, "strace")
+	needProgram(t, "strace")
 	each(t, func(t *testing.T, impl implementation) {
-		_, path := scratch(t)
+		dir, path := scratch(t)
+		write(t, path+".lock", releasedRecord)
+		impl.command = "strace -f --seccomp-bpf -y -e trace=flock -o '" + dir + "/calls' " + impl.command
 		a := impl.start(t, "A")
-		for range 25 {
-			a.send(peer.Inspect(path))
-			check(t, a.throughout("inspect", func() error {
-				release, err := tryFlock(path + ".lock")
-				if err == nil {
-					release()
-				}
-				return err
-			}))
-			a.succeeds("inspect")
+		a.must(peer.Inspect(path))
+		a.must(peer.Lock(dir + "/control"))
+		a.end()
+		calls := read(t, dir+"/calls")
+		if strings.Contains(calls, "/s.lock>") || !strings.Contains(calls, "/control.lock>") {
+			t.Fatalf("want a flock of control.lock and none of s.lock, got:\n%s", calls)
 		}
 	})
 }
