@@ -78,7 +78,7 @@ func TestReplay(t *testing.T) {
 			for p := range queue {
 				if err := play(troupe, p.trace, p.cast, nil); err != nil {
 					failures.Add(1)
-					t.Errorf("%v\n\nTo repeat it: make verify SEED=%d TRACE=%s", err, *seed, p.trace.name)
+					t.Errorf("%v\n\nTo repeat it: make -C conformance/replay verify SEED=%d TRACE=%s", err, *seed, p.trace.name)
 					continue
 				}
 				mu.Lock()
