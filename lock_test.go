@@ -19,7 +19,7 @@ func TestLockExcludesUntilItsHolderIsKilled(t *testing.T) {
 	before := time.Now().Truncate(time.Second)
 	holder := spawn(t, "lock", sock)
 	_, err := TryLock(sock)
-	owner := wantRefusal(t, err, CodeLocked, sock, lockedBy(holder.Process.Pid)).Owner
+	owner := wantRefusal(t, err, CodeLocked, sock, lockedBy(holder.Process.Pid))
 	if owner.Liveness != LivenessAlive || owner.Since.Before(before) || owner.Since.After(time.Now()) {
 		t.Errorf("owner is %+v", owner)
 	}

@@ -113,8 +113,9 @@ func mustLock(t *testing.T, sock string) *Lock {
 	return lock
 }
 
-// wantRefusal checks err's code and its message, in which PATH stands for sock.
-func wantRefusal(t *testing.T, err error, code Code, sock, message string) *Error {
+// wantRefusal checks err's code and its message, in which PATH stands for sock, and
+// returns the owner that it names.
+func wantRefusal(t *testing.T, err error, code Code, sock, message string) *Owner {
 	t.Helper()
 	var e *Error
 	if !errors.As(err, &e) || e.Code != code || e.Path != sock {
@@ -123,7 +124,7 @@ func wantRefusal(t *testing.T, err error, code Code, sock, message string) *Erro
 	if want := strings.ReplaceAll(message, "PATH", sock); err.Error() != want {
 		t.Fatalf("got  %s\nwant %s", err, want)
 	}
-	return e
+	return e.Owner
 }
 
 func lockedBy(pid int) string {

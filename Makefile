@@ -1,0 +1,89 @@
+# CONTRIBUTING.md says what each target needs.
+
+GOLANGCI_VERSION := 2.12.2
+ACTIONLINT_VERSION := 1.7.12
+
+# A linter on PATH serves if it is the pinned version. Otherwise Go builds that one,
+# outside this module.
+pinned = $(if $(findstring $(2),$(shell $(1) --version 2>/dev/null)),$(1),go run $(3)@v$(2))
+GOLANGCI = $(call pinned,golangci-lint,$(GOLANGCI_VERSION),github.com/golangci/golangci-lint/v2/cmd/golangci-lint)
+ACTIONLINT = $(call pinned,actionlint,$(ACTIONLINT_VERSION),github.com/rhysd/actionlint/cmd/actionlint)
+
+# The race detector needs a C compiler, and by default sleeps for a second at exit.
+export RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+export GORACE := atexit_sleep_ms=0
+
+MODULES := . conformance bench examples/grpc
+SUPPORTED := linux/arm64 linux/386 darwin/arm64 freebsd/amd64 openbsd/amd64 netbsd/amd64 windows/amd64
+UNSUPPORTED := plan9/amd64 illumos/amd64 js/wasm
+
+.PHONY: test test-go test-unit test-grpc test-ts test-rust test-suite test-wine test-mutants fuzz peers \
+	lint lint-go cross verify verify-install verify-reproducible prebuilds soak bench
+
+test: test-unit test-grpc test-ts test-rust test-suite
+
+test-go: test-unit
+	$(MAKE) -C conformance test-go
+
+test-unit:
+	go test $(RACE) -count=1 -p 8 $(GOTESTFLAGS) ./...
+
+test-grpc:
+	cd examples/grpc && go test -count=1 ./...
+
+# Building comes first and once, so that make -j is safe.
+peers:
+	$(MAKE) -C conformance all-peers
+
+test-ts: peers
+	$(MAKE) -C ts-addon test
+
+test-rust: peers
+	$(MAKE) -C rust test
+
+test-suite: peers
+	$(MAKE) -C conformance test
+
+test-wine:
+	scripts/test-wine
+
+test-mutants:
+	go run ./internal/mutants
+
+fuzz:
+	go test -run '^$$' -fuzz FuzzParseRecord -fuzztime 50000x .
+
+lint: lint-go
+	$(MAKE) -C ts-addon lint
+	$(MAKE) -C rust lint
+	$(MAKE) -C spec lint
+	$(MAKE) -C bench lint
+	$(ACTIONLINT) .github/workflows/*.yml
+	$(if $(shell command -v shellcheck),shellcheck -x -P SCRIPTDIR $$(git grep -lE '^#!/.*sh$$'),@echo 'shellcheck is not installed: the shell scripts were not linted')
+
+lint-go:
+	@! gofmt -l $$(git ls-files -co --exclude-standard '*.go') | sed 's/^/needs gofmt: /' | grep .
+	for module in $(MODULES); do (cd $$module && go vet ./... && $(GOLANGCI) run) || exit; done
+	$(if $(filter golangci-lint,$(GOLANGCI)),for os in darwin windows; do GOOS=$$os golangci-lint run || exit; done)
+
+cross:
+	for t in $(SUPPORTED); do echo $$t; CGO_ENABLED=0 GOOS=$${t%/*} GOARCH=$${t#*/} go vet ./... || exit; done
+	for t in $(UNSUPPORTED); do echo $$t; CGO_ENABLED=0 GOOS=$${t%/*} GOARCH=$${t#*/} go build . ./client ./cmd/... || exit; done
+
+verify:
+	$(MAKE) -C spec verify
+	$(MAKE) -C conformance/replay verify
+
+verify-install:
+	scripts/verify-install
+	$(MAKE) -C ts-addon verify-install
+	$(MAKE) -C rust verify-install
+
+verify-reproducible prebuilds:
+	$(MAKE) -C ts-addon $@
+
+soak:
+	$(MAKE) -C conformance soak
+
+bench:
+	$(MAKE) -C bench bench
