@@ -1,0 +1,62 @@
+// Bench measures solosock beside its alternatives, on Linux. `make bench` builds what
+// it needs and runs it; docs/performance.md describes the method.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"slices"
+)
+
+var (
+	rustPeer = flag.String("rust", "", "the Rust peer, an optimised build")
+	nodePeer = flag.String("node", "", "the Node peer")
+)
+
+var benchmarks = []struct {
+	name string
+	run  func(dir string)
+}{
+	{"open", openClose},
+	{"accept", accept},
+	{"takeover", takeover},
+	{"node-open", nodeOpenClose},
+	{"node-takeover", nodeTakeover},
+	{"idle", idle},
+	{"drain", drain},
+}
+
+func main() {
+	contender := flag.String("contender", "", "be a peer that waits in this way (internal)")
+	flag.Parse()
+	if *contender != "" {
+		contend(*contender)
+		return
+	}
+	ran := 0
+	for _, b := range benchmarks {
+		if flag.NArg() == 0 || slices.Contains(flag.Args(), b.name) {
+			dir := must(os.MkdirTemp("", "bench"))
+			fmt.Printf("\n%s\n", b.name)
+			b.run(dir)
+			check(os.RemoveAll(dir))
+			ran++
+		}
+	}
+	if ran < flag.NArg() {
+		log.Fatalf("not all of %q are benchmarks", flag.Args())
+	}
+}
+
+func check(err error) {
+	if err != nil {
+		log.Panic(err)
+	}
+}
+
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}

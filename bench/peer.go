@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log"
+	"net"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/solosock/solosock"
+)
+
+// A message is a request or a reply of conformance/peer-protocol.md.
+type message struct {
+	Op      string `json:"op"`
+	Path    string `json:"path,omitempty"`
+	Name    string `json:"name,omitempty"`
+	OK      bool   `json:"ok,omitempty"`
+	Message string `json:"message,omitempty"`
+}
+
+type peer struct {
+	cmd     *exec.Cmd
+	send    *json.Encoder
+	replies *json.Decoder
+}
+
+func contender(way string) []string { return []string{must(os.Executable()), "-contender", way} }
+
+func startPeer(argv ...string) *peer {
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Stderr = os.Stderr
+	p := &peer{cmd, json.NewEncoder(must(cmd.StdinPipe())), json.NewDecoder(must(cmd.StdoutPipe()))}
+	check(cmd.Start())
+	p.await("hello")
+	return p
+}
+
+func (p *peer) ask(op, sock string) *peer {
+	check(p.send.Encode(message{Op: op, Path: sock, Name: "bench"}))
+	return p
+}
+
+func (p *peer) await(op string) *peer {
+	var reply message
+	if check(p.replies.Decode(&reply)); reply.Op != op || !reply.OK {
+		log.Panicf("%v: want %s, got %+v", p.cmd.Args, op, reply)
+	}
+	return p
+}
+
+func (p *peer) do(op, sock string) *peer { return p.ask(op, sock).await(op) }
+
+func (p *peer) end() {
+	_ = p.cmd.Process.Kill()
+	_ = p.cmd.Wait()
+}
+
+// contend is as much of a peer as the benchmarks need, so that the Go arms differ
+// only in how they wait.
+func contend(way string) {
+	requests, replies := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
+	var ln net.Listener
+	var lock *flock.Flock
+	for m := (message{Op: "hello"}); ; {
+		switch {
+		case m.Op == "hello":
+		case m.Op == "close":
+			if check(ln.Close()); lock != nil {
+				check(lock.Unlock())
+			}
+		case m.Op == "guard":
+			check(ln.(*solosock.Listener).Guard(context.Background()))
+		case way == "solosock":
+			ln = must(solosock.WaitListener(context.Background(), m.Path))
+		default:
+			if lock = flock.New(m.Path + ".lock"); way == "blocking" {
+				check(lock.Lock())
+			} else {
+				must(lock.TryLockContext(context.Background(), 10*time.Millisecond))
+			}
+			err := error(syscall.EADDRINUSE)
+			for errors.Is(err, syscall.EADDRINUSE) { // a killed holder's socket can outlast its lock
+				ln, err = dialThenListen(m.Path)
+			}
+			check(err)
+		}
+		check(replies.Encode(message{Op: m.Op, OK: true}))
+		if requests.Decode(&m) != nil {
+			return
+		}
+	}
+}
