@@ -74,12 +74,12 @@ func (a actor) pauseAt(step stage.Step) {
 
 func (a actor) proceed() {
 	a.Helper()
-	check(a.T, a.Instance.Fail(0))
+	check(a.T, a.Run())
 }
 
 func (a actor) fail(errno unix.Errno) {
 	a.Helper()
-	check(a.T, a.Instance.Fail(errno))
+	check(a.T, a.Fail(errno))
 }
 
 // An outcome is a reply's code and message. Success is the zero value.
