@@ -10,7 +10,7 @@ TRACE_DIR := build/traces/$(SEED)
 # The tests print their figures, which `go test` shows only when it is given no package.
 verify: peers $(ROOT)/$(TRACE_DIR)/done
 	go test -count=1 -timeout=30m -run='$(RUN)' \
-		-peers=$(ROOT)/build/peers -traces=$(ROOT)/$(TRACE_DIR) -seed=$(SEED) -trace='$(TRACE)'
+		-peers=$(ROOT)/build/peers -traces=$(ROOT)/$(TRACE_DIR) -seed=$(SEED) -only='$(TRACE)'
 
 peers:
 	$(MAKE) -C $(ROOT)/conformance peers

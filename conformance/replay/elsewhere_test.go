@@ -10,7 +10,7 @@ import (
 var (
 	_ = flag.String("peers", "", "unused here")
 	_ = flag.String("traces", "", "unused here")
-	_ = flag.String("trace", "", "unused here")
+	_ = flag.String("only", "", "unused here")
 	_ = flag.Uint64("seed", 1, "unused here")
 )
 

@@ -17,7 +17,7 @@ import (
 var (
 	tracesDir = flag.String("traces", "", "the `directory` that holds Quint's traces")
 	seed      = flag.Uint64("seed", 1, "the seed that Quint was given; it also picks each instance's language")
-	only      = flag.String("trace", "", "replay only the trace of this `name`, as the whole run would")
+	only      = flag.String("only", "", "replay only the trace of this `name`, as the whole run would")
 )
 
 // enoughTraces is how many distinct ones a run must have.
