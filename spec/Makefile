@@ -11,14 +11,17 @@ STEPS ?= 50
 OUT ?= traces
 
 RUNS := runs-locked runs-unlocked runs-cleaner
-CHECKS := check-listener
+CHECKS := check-listener check-queue check-guard
 SAMPLED := traces-locked traces-cleaner traces-unlocked
 
-.PHONY: verify lint apalache traces traces-race check-explore $(RUNS) $(CHECKS) $(SAMPLED)
+.PHONY: verify verify-deep quint-verify lint simulate traces traces-race check-explore $(RUNS) $(CHECKS) $(SAMPLED)
 
 # Quint typechecks whatever it tests, and uses one core.
 verify: $(INSTALLED)
-	$(MAKE) --no-print-directory -j2 $(CHECKS) check-explore $(RUNS)
+	$(MAKE) --no-print-directory -j2 $(CHECKS) check-explore $(RUNS) simulate
+
+verify-deep: $(INSTALLED)
+	$(TEST) queue_check.qnt --match 'Deep$$'
 
 $(CHECKS): check-%: $(INSTALLED)
 	$(TEST) $*_check.qnt
@@ -33,9 +36,14 @@ $(RUNS): runs-%: $(INSTALLED)
 lint: $(INSTALLED)
 	for file in listener.qnt *_check.qnt; do $(QUINT) typecheck $$file || exit; done
 
-# Needs Java, and downloads Apalache on first use.
-apalache: $(INSTALLED)
-	$(QUINT) verify listener.qnt --main listener_locked --invariant guarantees --max-steps 30
+# Needs Java, and downloads its model checker on first use.
+quint-verify: $(INSTALLED)
+	$(QUINT) verify listener.qnt --backend tlc --main listener_locked --invariant guarantees
+
+# Keeps the state machine and the invariant that quint-verify uses in working order.
+simulate: $(INSTALLED)
+	$(QUINT) run listener.qnt $(BACKEND) --main listener_locked --invariant guarantees \
+		--seed $(SEED) --max-samples 20 --max-steps $(STEPS) --verbosity 1
 
 traces: traces-locked traces-cleaner traces-race
 

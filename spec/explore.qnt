@@ -25,7 +25,7 @@ module explore {
   pure def search(
     starts: List[s], movesOf: s => List[Move[s]], key: s => k,
     stepBreaks: Move[s] => List[str], stateBreaks: s => List[str],
-    goal: str, helpful: Move[s] => bool, done: s => bool,
+    goal: str, helpful: (s, Move[s]) => bool, done: s => bool,
     hunted: str,
   ): Verdict = {
     val first = range(0, starts.length()).foldl(Map(), (m, n) => m.put(Boxed(key(starts[n])), (starts[n], [])))
@@ -47,7 +47,7 @@ module explore {
               stateBreaks(state).foldl(found.broken, (b, name) => b.blame(name, trail)),
               (b, m) => stepBreaks(m._1).foldl(b, (more, name) => more.blame(name, via(m._1)))),
             undone: if (done(state)) found.undone else found.undone.append(
-              (here, moves.foldl([], (exits, m) => if (helpful(m._1)) exits.append(m._2) else exits), trail)),
+              (here, moves.foldl([], (exits, m) => if (helpful(state, m._1)) exits.append(m._2) else exits), trail)),
           }
         })
         { ...deeper, seen: deeper.seen.union(deeper.frontier.keys()) }
@@ -78,6 +78,15 @@ module explore {
   pure def bag(list: List[a]): Set[Box[(a, int)]] =
     list.indices().map(i => Boxed((list[i], list.slice(0, i).select(x => x == list[i]).length())))
 
+  /// The evaluator's hash ignores a variant's tag, so states that differ only in a program counter
+  /// would all collide. Keys therefore carry the counter's number as well.
+  pure def numbered(list: List[a]): a -> int = list.indices().map(i => (list[i], i)).setToMap()
+
+  /// Where `who` can be after the named moves, none of them an injected fault.
+  pure def follow(origin: s, movesOf: s => List[Move[s]], who: str, names: List[str]): List[s] =
+    names.foldl([origin], (states, name) => states.foldl([], (ends, state) => movesOf(state).foldl(ends, (more, m) =>
+      if (m.who == who and m.name == name and m.result != "fault") more.append(m.after) else more)))
+
   pure def unless(holds: bool, name: str): List[str] = if (holds) [] else [name]
 
   /// Prints `value`, and is true.
@@ -103,7 +112,7 @@ module explore_check {
   /// A ring of `nodes` states from 0, with a short cut from 1 to 7. State 8 is bad, and 0 is the goal.
   pure def ring(nodes: int, helpful: Move[int] => bool): Verdict = search(
     [0], n => [edge("on", (n + 1) % nodes)].concat(if (n == 1) [edge("cut", 7)] else []), n => n,
-    m => unless(m.name != "cut", "noCut"), n => unless(n != 8, "not8"), "home", helpful, n => n == 0, "")
+    m => unless(m.name != "cut", "noCut"), n => unless(n != 8, "not8"), "home", (_, m) => helpful(m), n => n == 0, "")
 
   run countsAndFindsShortestTest = {
     val v = ring(10, _ => true)

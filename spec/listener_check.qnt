@@ -4,6 +4,11 @@ module listener_check {
   import world.* from "./world"
   import system.* from "./system"
 
+  pure val PC_NUMBER = numbered(PCS)
+
+  pure def hashable(w: World): List[(Instance, int)] =
+    w.instances.foldl([], (list, x) => list.append((x, PC_NUMBER.get(x.pc))))
+
   pure def visitBy(key: World => k, c: Config, hunted: str): Verdict = search(
     initial(c), w => successors(c, w), key,
     s => unless(noOrphan(s), "noOrphan").concat(unless(nothingElseHarmed(s), "nothingElseHarmed")),
@@ -12,10 +17,10 @@ module listener_check {
       .concat(unless(progress(c, w), "progress"))
       .concat(unless(ownerKeepsPath(w), "ownerKeepsPath"))
       .concat(unless(noPermissionWindow(w), "noPermissionWindow")),
-    "", _ => false, _ => true, hunted)
+    "", (_, _) => false, _ => true, hunted)
 
   /// States that differ only in the order of their instances count as one.
-  pure def visit(c: Config, hunted: str): Verdict = visitBy(w => (w.path, w.lockFile, bag(w.instances)), c, hunted)
+  pure def visit(c: Config, hunted: str): Verdict = visitBy(w => (w.path, w.lockFile, bag(hashable(w))), c, hunted)
 
   pure def loses(title: str, c: Config, lost: Set[str]): bool = losesOnly(title, lost, visit(c, ""))
 
@@ -23,9 +28,7 @@ module listener_check {
     refutes(safeguard, property, visit(c.without(safeguard), property))
 
   /// The main result does not rest on the symmetry argument.
-  run lockedTest = losesOnly("listener", Set(), visitBy(w => w, LOCKED, ""))
-
-  pure val SETTLED_CLEANER: Config = { ...CLEANER, anyTime: false }
+  run lockedTest = losesOnly("listener", Set(), visitBy(w => (w.path, w.lockFile, hashable(w)), LOCKED, ""))
 
   run socketCleanerTest =
     loses("cleaner of sockets, at any time", { ...CLEANER, cleaner: Set("socket") }, Set("ownerKeepsPath"))

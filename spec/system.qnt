@@ -7,6 +7,7 @@ module system {
   pure val LOCKED: Config = { instances: 3, off: Set(), cleaner: Set(), anyTime: false }
   pure val UNLOCKED: Config = LOCKED.without("lock")
   pure val CLEANER: Config = { ...LOCKED, cleaner: Set("socket", "lock"), anyTime: true }
+  pure val SETTLED_CLEANER: Config = { ...CLEANER, anyTime: false }
 
   pure def without(c: Config, safeguard: str): Config = { ...c, off: Set(safeguard) }
 

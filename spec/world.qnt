@@ -11,6 +11,11 @@ module world {
     | Bind | Identify | Chown | Chmod | Listen
     | Serving | Compare | UnlinkOwn | CloseSocket | Unlock | CloseLock
 
+  pure val PCS = [
+    Idle, OpenLock, Flock, Recheck, Lstat, Datagram, Stream, Unlink, Bind, Identify, Chown, Chmod, Listen,
+    Serving, Compare, UnlinkOwn, CloseSocket, Unlock, CloseLock,
+  ]
+
   type Instance = {
     pc: Pc,
     lockFd: str,       // the lock file it has open: "none", "current" or "deleted"

@@ -1,0 +1,195 @@
+/// Standbys in the queue of owned tickets. Opening is one step here, `try`, which wins if nobody
+/// holds the path: the listener model shows that it behaves so.
+///
+/// A waiter has at most one file, so its number stands for its token and for the file's name.
+module queue {
+  import explore.* from "./explore"
+
+  type Pc =
+    | Arrive | Mkdir | Create | LockDoorway | Draw | Rename | SeeDoorways | Wait
+    | Check | Try | Leave | Rmdir | Holding | Done
+
+  type Waiter = {
+    pc: Pc,
+    file: str,           // "none", "doorway" or "ticket"
+    order: int,          // 0 until it is drawn
+    watching: Set[int],  // the files that it waits out
+    health: str,         // "ok", "dead", or "hung": its file is over 2 s old, though it may yet run
+    holds: bool,
+    elders: Set[int],    // history: the tickets that were there before its doorway
+  }
+
+  type Queue = {
+    waiters: List[Waiter],
+    directory: bool,
+    outsider: bool,  // an instance that did not queue holds the path
+    mishaps: int,    // how many more may happen
+  }
+
+  type QueueConfig = {
+    waiters: int,
+    mishaps: int,
+    kinds: Set[str],  // of mishap: "crash", "hang", "giveUp", "delete", "noQueue", "pass"
+    // Fine: the path starts held, the directory comes and goes, and a doorway is created and
+    // locked in two steps. Without all that, a third waiter can be afforded.
+    fine: bool,
+    off: Set[str],
+  }
+
+  pure val NAMES = ["A", "B", "C"]
+  pure val NUMBERS = numbered(NAMES)
+
+  pure val FRESH: Waiter =
+    { pc: Arrive, file: "none", order: 0, watching: Set(), health: "ok", holds: false, elders: Set() }
+
+  pure def start(c: QueueConfig): Queue = {
+    waiters: range(0, c.waiters).foldl([], (list, _) => list.append({ ...FRESH, pc: if (c.fine) Arrive else Create })),
+    directory: not(c.fine), outsider: c.fine, mishaps: c.mishaps,
+  }
+
+  pure def moves(c: QueueConfig, q: Queue): List[Move[Queue]] =
+    range(0, c.waiters).foldl(outsiders(c, q), (list, i) =>
+      if (q.waiters[i].health == "dead") list else list.concat(calls(c, q, i)).concat(mishaps(c, q, i)))
+
+  pure def has(c: QueueConfig, safeguard: str): bool = not(c.off.contains(safeguard))
+
+  pure def those(q: Queue, test: Waiter => bool): Set[int] = q.waiters.indices().filter(j => test(q.waiters[j]))
+
+  pure def count(q: Queue, test: Waiter => bool): int = q.waiters.select(test).length()
+
+  pure def did(q: Queue, i: int, name: str, result: str, me: Waiter): List[Move[Queue]] =
+    [{ who: NAMES[i], name: name, result: result, after: { ...q, waiters: q.waiters.replaceAt(i, me) } }]
+
+  /// Tickets sort by order, then by token.
+  pure def precedes(q: Queue, i: int, j: int): bool =
+    q.waiters[i].order < q.waiters[j].order or (q.waiters[i].order == q.waiters[j].order and i < j)
+
+  /// The name of file `j` is gone, for good: names are never reused.
+  pure def withoutFile(q: Queue, j: int): Queue = {
+    val name = Set(j)
+    val rest = q.waiters.foldl([], (list, x) => list.append(
+      if (x.watching.contains(j) or x.elders.contains(j))
+        { ...x, watching: x.watching.exclude(name), elders: x.elders.exclude(name) }
+      else x))
+    { ...q, waiters: rest.replaceAt(j, { ...rest[j], file: "none" }) }
+  }
+
+  /// Testing a file. A doorway that is not locked yet looks dead, and is removed as if it were.
+  pure def isAbandoned(c: QueueConfig, x: Waiter): bool =
+    if (x.health == "dead" or x.pc == LockDoorway) c.has("sweepDead") else x.health == "hung" and c.has("sweepHung")
+
+  pure def sweep(q: Queue, i: int, j: int): List[Move[Queue]] = {
+    val swept = q.withoutFile(j)
+    swept.did(i, "sweep", NAMES[j], swept.waiters[i])
+  }
+
+  /// What waiter `i` can do next. Looking at a file whose owner is alive changes nothing, and is left out.
+  pure def calls(c: QueueConfig, q: Queue, i: int): List[Move[Queue]] = {
+    val me = q.waiters[i]
+    val tickets = q.those(x => x.file == "ticket")
+    val again = { ...FRESH, pc: if (c.fine) Mkdir else Create }
+    match me.pc {
+      | Arrive => q.did(i, "arrive", "ok", { ...me, pc: if (q.directory) Mkdir else Try })
+      | Mkdir => { ...q, directory: true }.did(i, "mkdir", "ok", { ...me, pc: Create })
+      | Create =>
+        if (not(q.directory)) q.did(i, "create", "gone", again)
+        else q.did(i, "create", "ok", { ...me, pc: if (c.fine) LockDoorway else Draw, file: "doorway", elders: tickets })
+      | LockDoorway => q.did(i, "lockDoorway", "ok", { ...me, pc: Draw })
+      | Draw => {
+        val highest = tickets.fold(0, (n, j) => if (q.waiters[j].order > n) q.waiters[j].order else n)
+        q.did(i, "draw", "ok", { ...me, pc: Rename, order: if (c.has("order")) highest + 1 else 1 })
+      }
+      | Rename =>
+        if (me.file == "none") q.did(i, "rename", "gone", again)
+        else q.withoutFile(i).did(i, "rename", "ok", { ...me, pc: SeeDoorways, file: "ticket" })
+      | SeeDoorways => {
+        val doorways = if (c.has("doorways")) q.those(x => x.file == "doorway") else Set()
+        val earlier = if (c.has("rescan")) Set() else tickets.filter(j => q.precedes(j, i))
+        q.did(i, "seeDoorways", "ok", { ...me, pc: Wait, watching: doorways.union(earlier) })
+      }
+      | Wait =>
+        if (me.watching != Set())
+          me.watching.fold([], (list, j) => if (isAbandoned(c, q.waiters[j])) list.concat(sweep(q, i, j)) else list)
+        else {
+          val earlier = tickets.filter(j => q.precedes(j, i))
+          val nearest = earlier.filter(j => not(earlier.exists(k => q.precedes(j, k))))
+          if (nearest == Set() or not(c.has("rescan"))) q.did(i, "scan", "first", { ...me, pc: Check })
+          else q.did(i, "scan", "behind", { ...me, watching: nearest })
+        }
+      | Check =>
+        if (me.file == "none" and c.has("ownTicket")) q.did(i, "check", "gone", again)
+        else q.did(i, "check", "cleared", { ...me, pc: Try })
+      | Try =>
+        if (isFree(q) or (me.order > 0 and not(q.outsider) and not(c.has("lock"))))
+          q.did(i, "try", "won", { ...me, pc: if (me.order > 0) Leave else Holding, holds: true })
+        else q.did(i, "try", "refused", if (me.order > 0) { ...me, pc: Check } else again)
+      | Leave => q.withoutFile(i).did(i, "leave", "ok", { ...FRESH, pc: if (c.fine) Rmdir else ending(me), holds: me.holds })
+      | Rmdir => {
+        val files = q.those(x => x.file != "none")
+        if (files == Set()) { ...q, directory: false }.did(i, "rmdir", "ok", { ...me, pc: ending(me) })
+        else files.fold([], (list, j) => list.concat(
+          if (isAbandoned(c, q.waiters[j])) sweep(q, i, j) else q.did(i, "rmdir", "occupied", { ...me, pc: ending(me) })))
+      }
+      | Holding => q.did(i, "close", "ok", { ...FRESH, pc: Done })
+      | Done => []
+    }
+  }
+
+  pure def ending(me: Waiter): Pc = if (me.holds) Holding else Done
+
+  pure def isFree(q: Queue): bool = not(q.outsider) and q.count(x => x.holds) == 0
+
+  /// "delete" is a cleaner's doing. "noQueue" is a full disk: if that fails the doorway, the
+  /// waiter removes the directory again, should it be empty.
+  pure def mishaps(c: QueueConfig, q: Queue, i: int): List[Move[Queue]] =
+    if (q.mishaps == 0) []
+    else {
+      val me = q.waiters[i]
+      val spent = { ...q, mishaps: q.mishaps - 1 }
+      val tidied = me.pc == Create and c.has("tidy") and q.count(x => x.file != "none") == 0
+      def may(kind: str, possible: bool): bool = possible and c.kinds.contains(kind)
+      (if (may("crash", me.file != "none")) spent.did(i, "crash", "mishap",
+        { ...FRESH, pc: Done, health: "dead", file: me.file, order: if (me.file == "ticket") me.order else 0 }) else [])
+      .concat(if (may("hang", me.file != "none" and me.health == "ok"))
+        spent.did(i, "hang", "mishap", { ...me, health: "hung" }) else [])
+      .concat(if (may("giveUp", me.pc == Wait or me.pc == Check))
+        spent.did(i, "giveUp", "mishap", { ...me, pc: Leave, watching: Set(), elders: Set() }) else [])
+      .concat(if (may("delete", me.file != "none"))
+        spent.withoutFile(i).did(i, "delete", "mishap", { ...me, file: "none" }) else [])
+      .concat(if (may("noQueue", me.pc == Mkdir or me.pc == Create))
+        { ...spent, directory: q.directory and not(c.fine and tidied) }.did(i, "noQueue", "mishap", { ...me, pc: Try }) else [])
+    }
+
+  /// The first holder closes or is killed; an open that does not wait passes the queue.
+  pure def outsiders(c: QueueConfig, q: Queue): List[Move[Queue]] =
+    if (q.outsider) [{ who: "outsider", name: "close", result: "ok", after: { ...q, outsider: false } }]
+    else if (q.mishaps > 0 and c.kinds.contains("pass") and isFree(q))
+      [{ who: "outsider", name: "pass", result: "mishap", after: { ...q, outsider: true, mishaps: q.mishaps - 1 } }]
+    else []
+
+  // The properties.
+
+  pure def oneHolder(q: Queue): bool = q.count(x => x.holds) + (if (q.outsider) 1 else 0) <= 1
+
+  /// A waiter is cleared to try only if no healthy one had a ticket before it came, has an earlier
+  /// ticket, or has drawn an earlier order and has yet to rename its doorway.
+  pure def inOrder(m: Move[Queue]): bool =
+    m.result != "cleared" or {
+      val q = m.after
+      val i = NUMBERS.get(m.who)
+      q.those(x => x.health == "ok" and x.file != "none" and x.order > 0).forall(j =>
+        j == i or (q.waiters[i].file == "ticket" and q.precedes(i, j) and not(q.waiters[i].elders.contains(j))))
+    }
+
+  /// The last one out removes the directory, unless a dead waiter's file came too late to be swept.
+  pure def nothingLeft(c: QueueConfig, q: Queue): bool =
+    not(c.fine and q.directory and q.count(x => x.pc != Done or x.health == "dead") == 0)
+
+  /// The goal: every healthy waiter has had its turn, or a hung one has the path and keeps it.
+  pure def allServed(q: Queue): bool =
+    q.count(x => x.health == "ok" and x.pc != Done) == 0 or q.count(x => x.holds and x.health == "hung") > 0
+
+  /// The goal must be reached with no help from a hung waiter, or from a further mishap.
+  pure def isHelpful(before: Queue, m: Move[Queue]): bool =
+    m.result != "mishap" and (m.who == "outsider" or before.waiters[NUMBERS.get(m.who)].health == "ok")
+}
