@@ -86,7 +86,7 @@ func (l *Listener) repair() error {
 // retake locks the file at the lock path, if that is no longer the one we hold.
 func (l *Lock) retake() error {
 	p := l.path
-	if ours, err := p.sys.leadsTo(p.lockName(), l.held.id); ours || err != nil {
+	if ours, err := p.sys.leadsTo(p.lockName, l.held.id); ours || err != nil {
 		return err
 	}
 	held, err := p.acquire()

@@ -72,14 +72,14 @@ func Inspect(sockPath string) (Status, error) {
 }
 
 func (p *path) inspectLock() (LockState, *Owner) {
-	info, err := p.sys.lstat(p.lockName())
+	info, err := p.sys.lstat(p.lockName)
 	if errors.Is(err, fs.ErrNotExist) {
 		return LockFree, nil
 	}
 	if err != nil || info.kind != kindRegular {
 		return LockUnknown, nil
 	}
-	state, pid := findHolder(p.lockName(), info.id)
+	state, pid := findHolder(p.lockName, info.id)
 	rec, recorded := p.peekRecord()
 	if pid > 0 && (!recorded || rec.pid != pid || !rec.local()) {
 		// The kernel knows better than a record that an earlier owner left.
@@ -96,7 +96,7 @@ func (p *path) inspectLock() (LockState, *Owner) {
 
 // peekRecord reads the record without creating or locking its file.
 func (p *path) peekRecord() (record, bool) {
-	f, err := openRead(p.lockName())
+	f, err := openRead(p.lockName)
 	if err != nil {
 		return record{}, false
 	}

@@ -56,7 +56,7 @@ func (p *path) acquireFrom(busy **lockFile) (f *lockFile, err error) {
 }
 
 func (p *path) openLockFile() (*lockFile, error) {
-	f, err := p.sys.openLock(p.lockName())
+	f, err := p.sys.openLock(p.lockName)
 	if err != nil {
 		return nil, p.explainOpenLock(err)
 	}
@@ -80,22 +80,24 @@ func (f *lockFile) take() error {
 		return p.lockFailed("locking", err)
 	}
 	// A lock on a file that was deleted since we opened it excludes nobody.
-	current, err := p.sys.leadsTo(p.lockName(), f.id)
-	if err == nil && !current {
+	named, err := p.sys.lstat(p.lockName)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && named.id != f.id {
 		err = errReplaced
 	}
 	if err != nil {
 		_ = f.file.unlock()
 		return p.lockFailed("checking lock", err)
 	}
-	writeRecord(f.file, ownRecord())
+	writeRecord(f.file, named, ownRecord())
 	return nil
 }
 
 // release leaves the file in place: unlinking it would let one starter lock the old
 // inode and another a new one.
 func (f *lockFile) release() error {
-	writeRecord(f.file, releasedRecord)
+	if info, err := f.file.stat(); err == nil {
+		writeRecord(f.file, info, releasedRecord)
+	}
 	// After a bare close, a child between fork and exec would keep the lock held.
 	unlockErr := f.path.lockFailed("unlocking", f.file.unlock())
 	return join(unlockErr, f.path.lockFailed("closing lock", f.file.close()))
@@ -111,7 +113,7 @@ func (p *path) explainOpenLock(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return p.invalid(reworded{`directory "` + p.dir() + `" does not exist; create it first`, err})
 	}
-	switch info, statErr := p.sys.lstat(p.lockName()); {
+	switch info, statErr := p.sys.lstat(p.lockName); {
 	case statErr != nil:
 		if p.activated() {
 			err = fmt.Errorf("%w; give the service a directory that it can write, and put its socket there", err)

@@ -13,10 +13,11 @@ import (
 
 // A path is a validated socket path, fixed against later changes of directory.
 type path struct {
-	sys   *system
-	given string // as the caller spelled it, for messages
-	abs   string // for system calls
-	cwd   string // what a relative path was relative to
+	sys      *system
+	given    string // as the caller spelled it, for messages
+	abs      string // for system calls
+	lockName string // likewise
+	cwd      string // what a relative path was relative to
 }
 
 const giveFilePath = "give a file path such as /run/app/app.sock"
@@ -43,6 +44,7 @@ func newPath(sys *system, sockPath string) (*path, error) {
 			return nil, p.failed("resolving", err)
 		}
 	}
+	p.lockName = p.abs + ".lock"
 	return p, nil
 }
 
@@ -82,8 +84,6 @@ func (p *path) address() (string, error) {
 	}
 	return p.given, nil
 }
-
-func (p *path) lockName() string { return p.abs + ".lock" }
 
 // dir returns the socket's directory as the caller spelled it.
 func (p *path) dir() string {

@@ -43,9 +43,8 @@ func (r record) String() string {
 // writeRecord replaces f's content with text, if that content is ours to replace:
 // the file may be a pid file from before an upgrade, or a link to somebody's data.
 // The lock works without a record, so failures are ignored.
-func writeRecord(f file, text string) {
-	info, err := f.stat()
-	if err != nil || info.links != 1 {
+func writeRecord(f file, info fileInfo, text string) {
+	if info.links != 1 {
 		return
 	}
 	if info.size > 0 {

@@ -133,7 +133,7 @@ func (w *waiter) sleep(ctx context.Context, blocker string) {
 	case blocker != "":
 		fresh = w.watcher.watchEntry(blocker)
 	case w.lockFile != nil:
-		fresh = w.watcher.watchLock(w.path.lockName())
+		fresh = w.watcher.watchLock(w.path.lockName)
 	default:
 		w.watcher.stop() // a live socket closes with no event, and our own tries make some
 	}

@@ -18,13 +18,13 @@ type mutant struct{ safeguard, test, file, old, replacement string }
 
 var mutants = []mutant{
 	{"the lock", "TestStarterBetweenProbeAndUnlinkIsLockedOut", "flock_unix.go", "f.flock(unix.LOCK_EX | unix.LOCK_NB)", "nil"},
-	{"the inode recheck", "TestLockFileReplacedBeforeFlock", "lockfile.go", "err == nil && !current", "!current && false"},
+	{"the inode recheck", "TestLockFileReplacedBeforeFlock", "lockfile.go", "named.id != f.id", "false"},
 	{"no symlink at the lock path", "TestLockPathThatIsNoRegularFile", "file_unix.go", " | unix.O_NOFOLLOW", ""},
 	{"a regular lock file", "TestLockPathThatIsNoRegularFile", "lockfile.go", "err == nil && info.kind != kindRegular", "false"},
 	{"close-on-exec for the lock", "TestChildOfAKilledHolderKeepsNothing", "file_unix.go", "unix.O_CLOEXEC | ", ""},
 	{"unlock before close", "TestCloseUnlocksForAChildBeforeExec", "lockfile.go", `"unlocking", f.file.unlock()`, `"unlocking", nil`},
 	{"foreign lock content", "TestForeignLockFileServesUnchanged", "record.go", "info.size > 0 {", "false {"},
-	{"hard-linked lock files", "TestHardLinkedLockFileIsNotWritten", "record.go", " || info.links != 1", ""},
+	{"hard-linked lock files", "TestHardLinkedLockFileIsNotWritten", "record.go", "info.links != 1", "false"},
 	{"no dead holder", "TestDeadOwnerIsNotNamedAsHolder", "lockfile.go", "asHolder(owner)", "owner"},
 	{"the type check", "TestPlainFileIsNotTakenForAStaleSocket", "stale.go", "info.kind != kindSocket", "false"},
 	{"the probe", "TestProbeRemovesOnlyAfterTwoRefusals", "socket_unix.go", "{datagram, stream}", "{}"},
