@@ -1,3 +1,5 @@
+//go:build linux
+
 // Bench measures solosock beside its alternatives, on Linux. `make bench` builds what
 // it needs and runs it; docs/performance.md describes the method.
 package main

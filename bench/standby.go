@@ -1,61 +1,16 @@
+//go:build linux
+
 package main
 
 import (
 	"fmt"
 	"log"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
 )
-
-// killToListening times from the kill of a new holder to the standby's report that it
-// listens. The standby first waits for settle or up to twice that, to fall asleep and
-// to leave any poll at a random phase.
-func killToListening(sock string, holderArgv []string, standby *peer, settle time.Duration) func() time.Duration {
-	return func() time.Duration {
-		holder := startPeer(holderArgv...).do("wait", sock)
-		standby.ask("wait", sock)
-		time.Sleep(settle + rand.N(settle))
-		start := time.Now()
-		check(holder.cmd.Process.Kill())
-		standby.await("wait")
-		d := time.Since(start)
-		holder.end()
-		standby.do("close", "")
-		return d
-	}
-}
-
-// takeover gives every arm the same holder, since most of the time goes on its death.
-func takeover(dir string) {
-	arms := []*arm{{name: "blocking flock"}, {name: "solosock, Go", target: 1.25}, {name: "solosock, Rust", target: 1.25}, {name: "gofrs/flock, polling at 10 ms"}}
-	for i, argv := range [][]string{contender("blocking"), contender("solosock"), {*rustPeer}, contender("polling")} {
-		standby := startPeer(argv...)
-		defer standby.end()
-		arms[i].measure = killToListening(dir+"/"+strconv.Itoa(i), contender("solosock"), standby, 30*time.Millisecond)
-	}
-	compare(200, arms...)
-}
-
-// nodeTakeover fits ten samples of solosock beside each one of proper-lockfile.
-func nodeTakeover(dir string) {
-	theirArgv := []string{"node", "node/proper-lockfile-peer.mjs"}
-	theirStandby, ourStandby := startPeer(theirArgv...), startPeer(*nodePeer)
-	defer theirStandby.end()
-	defer ourStandby.end()
-	theirs := &arm{name: "proper-lockfile's defaults", measure: killToListening(dir+"/a", theirArgv, theirStandby, 300*time.Millisecond)}
-	ours := &arm{name: "solosock", target: 1.0 / 300, measure: killToListening(dir+"/b", []string{*nodePeer}, ourStandby, 300*time.Millisecond)}
-	for range 4 {
-		theirs.samples = append(theirs.samples, theirs.measure())
-		for range 10 {
-			ours.samples = append(ours.samples, ours.measure())
-		}
-	}
-	report(theirs, ours)
-}
 
 // enqueue returns once p has the nth ticket.
 func enqueue(p *peer, sock string, n int) *peer {
