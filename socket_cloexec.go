@@ -2,7 +2,11 @@
 
 package solosock
 
-import "golang.org/x/sys/unix"
+import (
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
 
 func openSocket(sotype int, nonblocking bool) (int, error) {
 	if nonblocking {
@@ -12,6 +16,6 @@ func openSocket(sotype int, nonblocking bool) (int, error) {
 }
 
 func accept(listener int) (int, error) {
-	fd, _, err := unix.Accept4(listener, unix.SOCK_CLOEXEC)
+	fd, _, err := syscall.Accept4(listener, unix.SOCK_CLOEXEC)
 	return fd, err
 }
