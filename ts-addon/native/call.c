@@ -117,15 +117,18 @@ napi_value adopt(const Call *call, int fd) {
   return outcome(call, fd);
 }
 
-typedef struct {
-  const Function *function;
-  Owned *owned;
-} Binding;
+typedef struct Instance Instance;
 
 typedef struct {
+  const Function *function;
+  Instance *instance;
+} Binding;
+
+struct Instance {
   Owned owned;
+  Loan unsettled;
   Binding bindings[];
-} Instance;
+};
 
 static napi_value dispatch(napi_env env, napi_callback_info info) {
   Call call = {.env = env};
@@ -134,13 +137,17 @@ static napi_value dispatch(napi_env env, napi_callback_info info) {
   if (napi_get_cb_info(env, info, &count, call.args, NULL, &data) != napi_ok) return NULL;
   const Binding *binding = data;
   call.name = binding->function->name;
-  call.owned = binding->owned;
+  call.owned = &binding->instance->owned;
+  call.unsettled = &binding->instance->unsettled;
   return binding->function->run(&call);
 }
 
 // A worker that is terminated runs no more JavaScript, so only this can free its locks.
 static void end_instance(void *data) {
   Instance *instance = data;
+  // Node has closed its servers by now, so this is open only if none took it. It goes before
+  // the lock, which keeps another thread's socket from having that number and address.
+  if (instance->unsettled.fd >= 0) reclaim(&instance->unsettled);
   for (size_t i = instance->owned.count; i-- > 0;) {
     flock(instance->owned.fds[i], LOCK_UN);
     close(instance->owned.fds[i]);
@@ -160,10 +167,11 @@ static bool export_functions(napi_env env, napi_value exports) {
     free(instance);
     return false;
   }
+  instance->unsettled.fd = -1;
   Binding *binding = instance->bindings;
   for (const Function **list = lists; *list; list++) {
     for (const Function *function = *list; function->name; function++, binding++) {
-      *binding = (Binding){function, &instance->owned};
+      *binding = (Binding){function, instance};
       napi_value value;
       if (napi_create_function(env, function->name, NAPI_AUTO_LENGTH, dispatch, binding, &value) != napi_ok ||
           napi_set_named_property(env, exports, function->name, value) != napi_ok) {

@@ -14,6 +14,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/un.h>
 
 // Above every system's PATH_MAX.
 enum { MAX_STRING = 8192 };
@@ -26,11 +27,21 @@ typedef struct Owned Owned;
 
 void owned_remove(Owned *owned, int fd);
 
+// A duplicate of a socket, which a server may or may not have taken and closed.
+typedef struct {
+  int fd;
+  struct sockaddr_un address;
+} Loan;
+
+// Closes it, if that number is still a socket bound to that address.
+int reclaim(const Loan *loan);
+
 typedef struct {
   napi_env env;
   napi_value args[2];
   const char *name;
   Owned *owned;
+  Loan *unsettled;  // its fd is -1 if there is none
 } Call;
 
 // A list of functions ends with {0}.

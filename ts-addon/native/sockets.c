@@ -76,26 +76,41 @@ static napi_value js_connect(const Call *call) {
   return outcome(call, result);
 }
 
-// lend(fd) gives a duplicate that is somebody else's to close.
+// lend(fd, address) gives a duplicate that is somebody else's to close, unless the thread
+// ends before settle().
 static napi_value js_lend(const Call *call) {
-  int fd, copy;
-  if (!arg_owned(call, 0, &fd)) return NULL;
+  Loan loan;
+  int fd;
+  if (!arg_owned(call, 0, &fd) || !arg_address(call, 1, &loan.address)) return NULL;
   // Not below 3: libuv never closes a standard stream's number.
-  RETRY(copy, fcntl(fd, F_DUPFD_CLOEXEC, 3));
-  return outcome(call, copy);
+  RETRY(loan.fd, fcntl(fd, F_DUPFD_CLOEXEC, 3));
+  *call->unsettled = loan;
+  return outcome(call, loan.fd);
 }
 
-// reclaim(copy, address) closes what lend gave, if that is still a socket bound to address.
-static napi_value js_reclaim(const Call *call) {
-  struct sockaddr_un address, bound = {0};
+// settle()
+static napi_value js_settle(const Call *call) {
+  call->unsettled->fd = -1;
+  return number(call, 0);
+}
+
+int reclaim(const Loan *loan) {
+  struct sockaddr_un bound = {0};
   socklen_t size = sizeof bound;
-  int fd;
-  if (!arg_int(call, 0, INT32_MAX, &fd) || !arg_address(call, 1, &address)) return NULL;
-  if (getsockname(fd, (struct sockaddr *)&bound, &size) < 0 || bound.sun_family != AF_UNIX ||
-      strncmp(bound.sun_path, address.sun_path, sizeof bound.sun_path) != 0) {
-    return number(call, -EBADF);
+  if (getsockname(loan->fd, (struct sockaddr *)&bound, &size) < 0 || bound.sun_family != AF_UNIX ||
+      strncmp(bound.sun_path, loan->address.sun_path, sizeof bound.sun_path) != 0) {
+    errno = EBADF;
+    return -1;
   }
-  return outcome(call, close(fd));
+  return close(loan->fd);
+}
+
+// reclaim(copy, address) closes what lend gave, unless the server has, and settles it.
+static napi_value js_reclaim(const Call *call) {
+  Loan loan;
+  if (!arg_int(call, 0, INT32_MAX, &loan.fd) || !arg_address(call, 1, &loan.address)) return NULL;
+  if (call->unsettled->fd == loan.fd) call->unsettled->fd = -1;
+  return outcome(call, reclaim(&loan));
 }
 
 // hasQueued(fd) says whether a listening socket has a connection to accept.
@@ -112,6 +127,7 @@ const Function socket_functions[] = {
     {"bind", js_bind},
     {"connect", js_connect},
     {"lend", js_lend},
+    {"settle", js_settle},
     {"reclaim", js_reclaim},
     {"hasQueued", js_has_queued},
     {0},

@@ -21,7 +21,8 @@ export interface Addon {
   socket(): number;
   bind(fd: number, address: string): number;
   connect(address: string, type: SocketType): number;
-  lend(fd: number): number;
+  lend(fd: number, address: string): number;
+  settle(): number;
   reclaim(copy: number, address: string): number;
   hasQueued(fd: number): number;
   lchmod(path: string, mode: number): number;

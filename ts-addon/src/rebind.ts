@@ -51,7 +51,7 @@ export function rebind(path: SocketPath, server: Internals, old: Bound, fresh: B
 /** Listens through a server that nobody else can see, so that a failure leaves the real one alone. */
 function listeningHandle(path: SocketPath, socket: Bound): Handle {
   const donor: Internals = createServer().on("error", () => {});
-  const copy = attempt(() => path.sys.lend(socket.fd));
+  const copy = attempt(() => path.sys.lend(socket.fd, socket.address));
   if (copy !== undefined) donor.listen({ fd: copy }, backlog);
   const handle = donor._handle;
   if (!handle) {
@@ -59,6 +59,7 @@ function listeningHandle(path: SocketPath, socket: Bound): Handle {
     discard(path, socket);
     throw path.refuse("io", `listening on ${path.given} failed`);
   }
+  path.sys.settle();
   donor._handle = null;
   return handle;
 }

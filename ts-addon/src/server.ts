@@ -38,10 +38,11 @@ export function checkServer(path: SocketPath, server: unknown): void {
  * without telling anybody, and ours must stay open until the file has been compared.
  */
 export async function listen(path: SocketPath, server: Server, socket: Bound): Promise<void> {
-  const copy = path.step("listening on", () => path.sys.lend(socket.fd));
+  const copy = path.step("listening on", () => path.sys.lend(socket.fd, socket.address));
   try {
     // As an option, the backlog would be ignored.
     server.listen({ fd: copy }, backlog);
+    path.sys.settle();
     // A server that is closed within this tick never emits "listening".
     await (server.listening ? new Promise(process.nextTick) : once(server, "listening"));
   } catch (cause) {

@@ -110,8 +110,13 @@ export class System {
   }
 
   /** Returns a duplicate for a server to listen on, and to close. */
-  lend(fd: number): number {
-    return this.#check("fcntl", this.#addon.lend(fd));
+  lend(fd: number, address: string): number {
+    return this.#check("fcntl", this.#addon.lend(fd, address));
+  }
+
+  /** Says that the server has that duplicate. Until then, terminating the thread closes it. */
+  settle(): void {
+    this.#addon.settle();
   }
 
   /** Closes that duplicate after a failed listen, unless the server has done so. */

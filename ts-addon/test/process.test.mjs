@@ -84,6 +84,29 @@ test("of four worker threads one wins, and terminating it frees the path", async
   await listener.close();
 });
 
+// 1. A worker binds, and duplicates the socket for its server.
+// 2. It is terminated inside server.listen, before or after the server takes the duplicate.
+for (const when of ["before", "after"]) {
+  test(`a worker terminated just ${when} its server takes the socket frees the path`, async (t) => {
+    const path = scratch(t);
+    const source = `
+      const server = require("node:net").createServer();
+      const listen = server.listen.bind(server);
+      server.listen = (...args) => {
+        if (${when === "after"}) listen(...args);
+        require("node:worker_threads").parentPort.postMessage("in listen");
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
+      };
+      require(${JSON.stringify(packageDir)}).openListener(server, ${JSON.stringify(path)});`;
+    const worker = new Worker(source, { eval: true });
+    await once(worker, "message");
+    await worker.terminate();
+    const listener = await openListener(named("main"), path);
+    assert.equal(listener.replacedStale, true);
+    await listener.close();
+  });
+}
+
 test("terminating a waiting worker gives up its place", async (t) => {
   const path = scratch(t);
   const lock = tryLock(path);
