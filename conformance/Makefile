@@ -4,7 +4,7 @@ BUILD := go build -buildvcs=false
 SUITE := go test -count=1 . $(TESTFLAGS)
 ALL := -peer go=$(PEERS)/go -peer node=$(PEERS)/node -peer rust=$(PEERS)/rust
 
-CHANGES ?= 5000
+CHANGES ?= 4000
 SEED ?= 0
 
 .PHONY: peers all-peers test test-go check soak

@@ -30,6 +30,7 @@ type config struct {
 	programs  []program
 	instances int
 	spinners  int
+	nice      int
 	changes   int
 	limit     time.Duration
 	seed      uint64
@@ -48,6 +49,7 @@ func main() {
 	})
 	flag.IntVar(&c.instances, "instances", 6, "how many peers run at once")
 	flag.IntVar(&c.spinners, "spinners", runtime.NumCPU(), "how many processes do nothing but use a core")
+	flag.IntVar(&c.nice, "nice", 0, "how far the spinners give way to the peers, up to 19")
 	flag.IntVar(&c.changes, "changes", 10000, "how many changes of owner to see")
 	flag.DurationVar(&c.limit, "limit", 30*time.Minute, "fail if that takes longer than this")
 	flag.Uint64Var(&c.seed, "seed", 0, "fixes each peer's choices, though not the scheduler's; 0 picks one")
@@ -66,7 +68,7 @@ func main() {
 	for c.seed == 0 {
 		c.seed = uint64(rand.Uint32())
 	}
-	fmt.Printf("seed %d: %d instances, %d spinners\n", c.seed, c.instances, c.spinners)
+	fmt.Printf("seed %d: %d instances, %d spinners at nice %d\n", c.seed, c.instances, c.spinners, c.nice)
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, c)

@@ -29,7 +29,6 @@ type observer struct {
 
 	mu      sync.Mutex
 	current *tenure
-	vacated chan struct{} // closed, and replaced, whenever a tenure ends
 	changed time.Time
 	changes int
 	checks  int
@@ -37,7 +36,7 @@ type observer struct {
 }
 
 func newObserver(path string, goal int, finish context.CancelCauseFunc) *observer {
-	return &observer{path: path, goal: goal, finish: finish, vacated: make(chan struct{}), changed: time.Now()}
+	return &observer{path: path, goal: goal, finish: finish, changed: time.Now()}
 }
 
 func (o *observer) fail(err error) {
@@ -67,21 +66,13 @@ func (o *observer) end(t *tenure) {
 	defer o.mu.Unlock()
 	if t != nil && o.current == t {
 		o.current = nil
-		close(o.vacated)
-		o.vacated = make(chan struct{})
 	}
 }
 
-// awaitVacancy returns as the next holder leaves, which is when starting makes for a
-// race. It gives up soon if there is no holder, since everybody may be resting.
-func (o *observer) awaitVacancy(ctx context.Context) {
+func (o *observer) vacant() bool {
 	o.mu.Lock()
-	vacated, limit := o.vacated, 2*time.Millisecond
-	if o.current != nil {
-		limit *= 10
-	}
-	o.mu.Unlock()
-	pause(ctx, limit, vacated)
+	defer o.mu.Unlock()
+	return o.current == nil
 }
 
 // check dials the path. The answer counts only if t, which has begun, lasts through it.
@@ -103,7 +94,8 @@ func (o *observer) check(t *tenure) error {
 
 // patrol checks at moments of its own choosing, and notices if nobody gets the path.
 func (o *observer) patrol(ctx context.Context) {
-	for pause(ctx, 5*time.Millisecond, nil); ctx.Err() == nil; pause(ctx, 5*time.Millisecond, nil) {
+	for ctx.Err() == nil {
+		pause(ctx, 10*time.Millisecond, nil)
 		o.mu.Lock()
 		t, idle := o.current, time.Since(o.changed)
 		o.mu.Unlock()

@@ -28,10 +28,10 @@ type player struct {
 // A plan is all of a turn's choices. They are drawn together, so that a seed gives a
 // seat the same plans however its turns come out.
 type plan struct {
-	rest       int           // how many holders to let pass first
 	patience   time.Duration // how long to wait for the path; 0 is to open
 	hold       time.Duration
 	leaveStale bool
+	stampede   bool // set every resting player off during the close
 
 	signal     syscall.Signal // 0 for none
 	onceHeld   bool           // delay counts from getting the path, not from asking
@@ -42,8 +42,8 @@ type plan struct {
 func (p *player) plan() plan {
 	oneIn := func(n int) bool { return p.random.IntN(n) == 0 }
 	upTo := func(d time.Duration) time.Duration { return time.Duration(p.random.Int64N(int64(d))) }
-	next := plan{rest: p.random.IntN(len(p.players)), leaveStale: oneIn(4), onceHeld: oneIn(2), delay: upTo(time.Millisecond)}
-	if oneIn(6) {
+	next := plan{stampede: oneIn(8), leaveStale: oneIn(4), onceHeld: oneIn(2), delay: upTo(time.Millisecond)}
+	if oneIn(4) {
 		next.patience = time.Millisecond + upTo(50*time.Millisecond)
 	}
 	if oneIn(20) {
@@ -67,10 +67,17 @@ func (p *player) play(ctx context.Context) error {
 			return err
 		}
 		killed := false
-		for err == nil && !killed && ctx.Err() == nil {
+		for !killed && ctx.Err() == nil {
 			p.turns++
 			t := &turn{player: p, plan: p.plan(), process: process}
-			killed, err = t.run(ctx)
+			if killed, err = t.run(); err != nil {
+				break
+			}
+			// Players rest until called, or the losers would use up the CPU.
+			if t.tenure != nil && p.observer.vacant() {
+				p.call(1)
+			}
+			pause(ctx, 50*time.Millisecond, p.calls)
 		}
 		if err != nil {
 			p.observer.fail(err) // before the kill has consequences that would hide it
@@ -96,8 +103,8 @@ type turn struct {
 	killed bool
 }
 
-func (t *turn) run(ctx context.Context) (killed bool, err error) {
-	err = t.contend(ctx)
+func (t *turn) run() (killed bool, err error) {
+	err = t.contend()
 	t.signals.Wait()
 	if t.killed && !errors.As(err, new(violation)) {
 		return true, nil
@@ -105,14 +112,11 @@ func (t *turn) run(ctx context.Context) (killed bool, err error) {
 	return t.killed, err
 }
 
-func (t *turn) contend(ctx context.Context) error {
+func (t *turn) contend() error {
 	name := fmt.Sprintf("%s-%d.%d", t.program.name, t.seat, t.turns)
 	request, wins := peer.Open(t.path, name), &t.opened
 	if t.plan.patience > 0 {
 		request, wins = peer.Wait(t.path, name).WithTimeout(t.plan.patience), &t.waited
-	}
-	for range t.plan.rest {
-		t.observer.awaitVacancy(ctx)
 	}
 	if !t.plan.onceHeld {
 		t.signals.Go(t.strike)
@@ -166,7 +170,13 @@ func (t *turn) hold(name string) error {
 		return err
 	}
 	t.observer.end(t.tenure)
-	reply, err := t.process.Call(peer.Close())
+	if err := t.process.Send(peer.Close()); err != nil {
+		return err
+	}
+	if t.plan.stampede {
+		t.call(len(t.players))
+	}
+	reply, err := t.process.Await("close")
 	if err != nil {
 		return err
 	}
@@ -201,5 +211,18 @@ func (t *turn) strike() {
 	t.killed = true
 	t.observer.end(t.tenure)
 	t.mu.Unlock()
-	t.process.Kill()
+	_ = t.process.Signal(syscall.SIGKILL)
+	t.call(len(t.players))
+	<-t.process.Done()
+}
+
+// call wakes up to n resting players.
+func (s *soak) call(n int) {
+	for range n {
+		select {
+		case s.calls <- struct{}{}:
+		default:
+			return
+		}
+	}
 }

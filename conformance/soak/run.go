@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +23,7 @@ type soak struct {
 	stale    string // a stale socket, to link at path
 	observer *observer
 	players  []*player
+	calls    chan struct{} // wakes a resting player
 
 	refusals, timeouts, replaced, kills, stops atomic.Int64
 }
@@ -34,12 +36,12 @@ func run(ctx context.Context, c config) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	s := &soak{path: dir + "/s", stale: dir + "/stale"}
+	s := &soak{path: dir + "/s", stale: dir + "/stale", calls: make(chan struct{})}
 	if err := makeStale(s.stale); err != nil {
 		return err
 	}
 	for range c.spinners {
-		stop, err := startSpinner()
+		stop, err := startSpinner(c.nice)
 		if err != nil {
 			return err
 		}
@@ -120,12 +122,12 @@ func makeStale(path string) error {
 }
 
 // startSpinner starts a process that ends with its input, and so cannot outlive us.
-func startSpinner() (stop func(), err error) {
+func startSpinner(nice int) (stop func(), err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(self, "-spin")
+	cmd := exec.Command("nice", "-n", strconv.Itoa(nice), self, "-spin")
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err
