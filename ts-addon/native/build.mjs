@@ -1,6 +1,6 @@
 // Compiles the addon into prebuilds/TARGET/solosock.node.
 //
-//   node build.mjs         for this machine, with $CC or cc, unless it is up to date
+//   node build.mjs         for this machine, with $CC or cc, unless it is up to date and loads
 //   node build.mjs --all   for every released target, with zig
 
 import { spawnSync } from "node:child_process";
@@ -59,11 +59,23 @@ function isUpToDate(target) {
   return [...sources, "call.h"].every((name) => statSync(join(here, name)).mtimeMs <= built);
 }
 
+/**
+ * A binary from another machine may need a later C library.
+ * @param {string} target
+ */
+function loads(target) {
+  try {
+    return Boolean(createRequire(import.meta.url)(binaryPath(target)));
+  } catch {
+    return false;
+  }
+}
+
 if (process.argv.includes("--all")) {
   for (const [target, triple] of Object.entries(zigTargets)) {
     compile(target, ["zig", "cc", "-target", triple, "-Werror", "-s"]);
   }
-} else if (!isUpToDate(hostTarget())) {
+} else if (!isUpToDate(hostTarget()) || !loads(hostTarget())) {
   // Skipping also keeps `npm pack` from replacing a portable prebuild with this machine's.
   compile(hostTarget(), (process.env.CC || "cc").trim().split(/\s+/));
 }

@@ -3,11 +3,12 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { cpSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
 import { test } from "node:test";
 import { Worker } from "node:worker_threads";
 import { inspect, openListener, tryLock } from "solosock";
+import { binaryPath, hostTarget } from "../dist/target.js";
 import { ask, filesBeside, named, packageDir, run, scratch, until } from "./support.mjs";
 
 const prelude = `
@@ -136,13 +137,21 @@ test("on Windows the package loads, and every call is unsupported", async (t) =>
   assert.equal(await run(t, source, scratch(t)).line(), Array(5).fill("unsupported").join());
 });
 
-test("a missing binary is an error that says how to build it", (t) => {
-  const path = scratch(t);
-  const copy = join(dirname(path), "copy");
+test("a binary that is missing or does not load is an error whose remedy works", (t) => {
+  const copy = dirname(scratch(t));
   for (const name of ["dist", "native", "package.json"]) {
     cpSync(join(packageDir, name), join(copy, name), { recursive: true });
   }
-  const { stderr } = spawnSync(process.execPath, ["-e", `require("./").tryLock("s")`], { cwd: copy, encoding: "utf8" });
-  const [, script] = /SolosockError: cannot load the solosock addon .* running: node "(.*)"/.exec(stderr);
-  assert.ok(existsSync(script));
+  symlinkSync(join(packageDir, "node_modules"), join(copy, "node_modules")); // for the headers
+  const lock = () => spawnSync(process.execPath, ["-e", `require("./").tryLock("s")`], { cwd: copy, encoding: "utf8" });
+  const remedy = () => /SolosockError: cannot load the solosock addon .* running: node "(.*)"/.exec(lock().stderr)[1];
+  const script = remedy();
+
+  // It is newer than its sources, as one packed on a machine with a later glibc may be.
+  const binary = join(copy, relative(packageDir, binaryPath(hostTarget())));
+  mkdirSync(dirname(binary), { recursive: true });
+  writeFileSync(binary, "not for this machine");
+  assert.equal(remedy(), script);
+  execFileSync(process.execPath, [script]);
+  assert.equal(lock().status, 0);
 });
