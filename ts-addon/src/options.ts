@@ -22,6 +22,14 @@ export function checkAccess(path: SocketPath, options: ListenOptions = {}): Acce
 
 export function checkSignal(path: SocketPath, options: AbortOptions = {}): AbortSignal | undefined {
   checkIsObject(path, options);
+  // Ignoring either of these would wait for ever.
+  if ("aborted" in options) {
+    throw path.refuse("invalid-option", "invalid options: give { signal }, not the signal itself");
+  }
+  if ("timeout" in options) {
+    const remedy = "give { signal: AbortSignal.timeout(5000) }";
+    throw path.refuse("invalid-option", `invalid options: there is no timeout; ${remedy}`);
+  }
   const { signal } = options;
   if (signal !== undefined && typeof signal?.addEventListener !== "function") {
     const remedy = "give an AbortSignal, such as AbortSignal.timeout(5000)";

@@ -217,6 +217,8 @@ test("arguments of the wrong type are refused before anything is touched", async
     [createServer(), { group: 1.5 }, /a gid must be between/],
     [createServer(), { group: "root\0x" }, /"root\\x00x": no such group/],
     [createServer(), { signal: 5000 }, /invalid signal: .*AbortSignal\.timeout/],
+    [createServer(), AbortSignal.timeout(5000), /give \{ signal \}, not the signal itself/],
+    [createServer(), { timeout: 5000 }, /there is no timeout; .*AbortSignal\.timeout/],
   ]) {
     await assert.rejects(waitListener(server, path, options), { code: "invalid-option", message });
   }
