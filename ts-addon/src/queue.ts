@@ -70,8 +70,12 @@ export class Queue {
   /** Whether the entry's owner is neither dead nor hung. If it is either, `sweep` removes the entry. */
   test(entry: Entry, { sweep }: { sweep: boolean }): boolean {
     const { sys } = this;
+    // The clock is read on both sides, so that a stall of ours neither ages a live file nor
+    // puts it in the future. That counts as hung, or a clock set back would wedge the queue.
+    const before = Date.now();
     const info = this.stat(entry);
     if (!info) return false;
+    const hung = info.mtimeMs < before - hungAfterMs || info.mtimeMs > Date.now() + hungAfterMs;
     let fd: number | undefined;
     try {
       fd = sys.open(entry.file, "read");
@@ -79,8 +83,7 @@ export class Queue {
       if (hasCode(error, "ENOENT")) return false;
     }
     const dead = fd !== undefined && attempt(() => sys.flock(fd, "shared"));
-    // A time in the future counts too, or a clock set back would wedge the queue.
-    const live = !dead && Math.abs(Date.now() - info.mtimeMs) <= hungAfterMs;
+    const live = !dead && !hung;
     // The shared lock lasts through the unlink, so an owner that has yet to lock its
     // doorway fails to, and starts over.
     if (!live && sweep) attempt(() => sys.unlink(entry.file));

@@ -11,7 +11,7 @@ import { acquire } from "../dist/lockfile.js";
 import { SocketPath } from "../dist/path.js";
 import { Queue } from "../dist/queue.js";
 import { Ticket } from "../dist/ticket.js";
-import { ask, filesBeside, leaveStale, named, openDescriptors, scratch, stage } from "./support.mjs";
+import { ask, filesBeside, leaveStale, named, nobodyLooksHung, openDescriptors, scratch, stage } from "./support.mjs";
 
 const open = async (path, mode = 0o600) => PathLock.open(path, acquire(path), named("B"), { mode });
 const systemError = (code) => Object.assign(new Error(code), { code, errno: -constants.errno[code] });
@@ -121,7 +121,7 @@ for (const call of ["flock", "rename"]) {
 // 1. A picks order 1 in its doorway.  2. B enters, and also picks 1.  3. B looks.  4. A renames.
 test("nobody passes a waiter that is still in its doorway", (t) => {
   const path = new SocketPath(scratch(t));
-  t.mock.method(Date, "now", () => fs.statSync(`${path.abs}.queue`).mtimeMs); // nobody looks hung
+  nobodyLooksHung(t);
   let b;
   let passed;
   stage(path, "rename", () => {
@@ -133,4 +133,20 @@ test("nobody passes a waiter that is still in its doorway", (t) => {
   assert.deepEqual([a.isFirst(), b.isFirst()].sort(), [false, true]);
   a.leave();
   b.leave();
+});
+
+// 1. B reads the time of A's ticket.  2. B stalls for an hour, while A keeps touching it.  3. B judges.
+test("a tester's own stall does not make a live waiter look hung", (t) => {
+  const path = new SocketPath(scratch(t));
+  const queue = new Queue(path);
+  const a = Ticket.enter(new Queue(new SocketPath(path.abs)));
+  const [entry] = queue.scan();
+  let now = queue.stat(entry).mtimeMs;
+  t.mock.method(Date, "now", () => now);
+  stage(path, "open", () => {
+    now += 3_600_000;
+  });
+  assert.equal(queue.test(entry, { sweep: true }), true);
+  assert.equal(queue.test(entry, { sweep: true }), false, "untouched since, it is hung");
+  a.leave();
 });

@@ -10,6 +10,7 @@ import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { Queue } from "../dist/queue.js";
 
 export const packageDir = fileURLToPath(new URL("..", import.meta.url));
 
@@ -71,6 +72,15 @@ export function stage(path, call, before) {
     before(++count, ...args);
     return real(...args);
   };
+}
+
+/** Waiters in the test's own thread miss their heartbeats together when a busy machine stalls it. */
+export function nobodyLooksHung(t) {
+  const { stat } = Queue.prototype;
+  t.mock.method(Queue.prototype, "stat", function (entry) {
+    const info = stat.call(this, entry);
+    return info && Object.assign(info, { mtimeMs: Date.now() });
+  });
 }
 
 export function openDescriptors() {

@@ -3,7 +3,7 @@ import { getEventListeners } from "node:events";
 import { unlinkSync, writeFileSync } from "node:fs";
 import { describe, test } from "node:test";
 import { inspect, openListener, SolosockError, tryLock, waitListener, waitLock } from "solosock";
-import { ask, filesBeside, foreign, named, run, scratch, until } from "./support.mjs";
+import { ask, filesBeside, foreign, named, nobodyLooksHung, run, scratch, until } from "./support.mjs";
 
 describe("waiting", { concurrency: true }, () => {
   test("a time-out is the last refusal, with the signal's reason as its cause", async (t) => {
@@ -55,6 +55,7 @@ describe("waiting", { concurrency: true }, () => {
   });
 
   test("waiters in one thread are served in the order of their calls", async (t) => {
+    nobodyLooksHung(t);
     const path = scratch(t);
     const lock = tryLock(path);
     const arrivals = [...Array(12).keys()];
