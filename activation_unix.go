@@ -11,13 +11,13 @@ import (
 
 const firstPassedFD = 3
 
-// adopt returns the socket that a service manager passed for p, or else the refusal
-// for a live one. It serves on a duplicate and leaves the passed descriptor and the
-// environment be, so that the path can be listened on again.
+// adopt returns the socket that a service manager passed for p, or nil if none did. It
+// serves on a duplicate and leaves the passed descriptor and the environment be, so
+// that the path can be listened on again.
 func (p *path) adopt() (*socket, error) {
 	passed, id, ok := p.passedSocket()
 	if !ok {
-		return nil, p.live()
+		return nil, nil
 	}
 	fd, err := unix.FcntlInt(uintptr(passed), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
@@ -49,14 +49,32 @@ func (p *path) passedSocket() (fd int, id fileID, ok bool) {
 		return 0, fileID{}, false
 	}
 	for fd := firstPassedFD; fd < firstPassedFD+int(count); fd++ {
-		if name := listeningAt(fd); name != "" {
-			if same, _ := p.sys.leadsTo(name, info.id); same {
-				unix.CloseOnExec(fd)
-				return fd, info.id, true
-			}
+		if p.isBoundBy(fd, info.id) {
+			unix.CloseOnExec(fd)
+			return fd, info.id, true
 		}
 	}
 	return 0, fileID{}, false
+}
+
+// isBoundBy reports whether fd listens on id, the file at p. Its name is not proof
+// enough, since its own file may have been deleted and the name taken by another.
+func (p *path) isBoundBy(fd int, id fileID) bool {
+	name := listeningAt(fd)
+	if same, _ := p.sys.leadsTo(name, id); name == "" || !same || boundElsewhere(fd, id) {
+		return false
+	}
+	// Only stale counts against it: a service often may not connect to its own socket.
+	state, _ := p.probe()
+	return state != SocketStale
+}
+
+// unblock undoes what a manager may do as it passes the same socket to a standby. A
+// blocking accept could not be interrupted by Close.
+func (s *socket) unblock() {
+	if raw, err := s.listener.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = unix.SetNonblock(int(fd), true) })
+	}
 }
 
 // listeningAt returns the path of a listening Unix stream socket, and "" for

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"testing"
 
@@ -121,6 +122,42 @@ func TestPassedSocketThatLostItsFileIsNotAdopted(t *testing.T) {
 	must(t, os.Remove(sock))
 	leaveStale(t, sock)
 	wantReachable(t, sock, mustOpen(t, sock))
+}
+
+// The same, but the socket that takes the name is live.
+func TestPassedSocketThatLostItsNameIsNotAdopted(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux can tell")
+	}
+	sock := sockPath(t)
+	manage(t, sock)
+	foreign(t, sock+"2") // under another name, since it may count as passed too
+	must(t, os.Rename(sock+"2", sock))
+	_, err := OpenListener(sock)
+	wantRefusal(t, err, CodeLive, sock, "PATH is in use by another process")
+}
+
+// systemd's sockets are root's unless the unit says otherwise.
+func TestSocketIsAdoptedByAServiceThatMayNotConnect(t *testing.T) {
+	sock := sockPath(t)
+	manage(t, sock)
+	sys := realSystem()
+	sys.connect = func(string, socketType) error { return unix.EACCES }
+	ln, err := openListener(sys, sock)
+	must(t, err)
+	wantReachable(t, sock, ln)
+	must(t, ln.Close())
+}
+
+func TestAcceptUndoesAManagersBlockingMode(t *testing.T) {
+	sock := sockPath(t)
+	fd := manage(t, sock)
+	ln := mustOpen(t, sock)
+	must(t, unix.SetNonblock(fd, false))
+	wantReachable(t, sock, ln)
+	if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0); err != nil || flags&unix.O_NONBLOCK == 0 {
+		t.Errorf("the next Accept would block Close (%v)", err)
+	}
 }
 
 func TestGuardNeverBindsAnAdoptedSocket(t *testing.T) {

@@ -84,6 +84,9 @@ func (l *Listener) AcceptUnix() (*net.UnixConn, error) {
 				return conn, err
 			}
 		}
+		if sock.adopted {
+			sock.unblock()
+		}
 		if conn, err := sock.listener.AcceptUnix(); err == nil || l.sock.Load() == sock {
 			return conn, err
 		}

@@ -60,12 +60,12 @@ func (l *Lock) listen(acc access, ownsLock bool) (*Listener, error) {
 	case l.listener != nil:
 		return nil, l.path.refuse(CodeInvalidOption, "the lock on %s already has a listener; close that first", l.path.given)
 	}
-	replaced, err := l.path.clearStale()
-	var sock *socket
-	if err == nil {
-		sock, err = l.path.bind(acc)
-	} else if errors.Is(err, ErrInUse) {
-		sock, err = l.path.adopt() // the live socket may be one that was passed to us
+	replaced := false
+	sock, err := l.path.adopt()
+	if sock == nil && err == nil {
+		if replaced, err = l.path.clearStale(); err == nil {
+			sock, err = l.path.bind(acc)
+		}
 	}
 	if err != nil {
 		return nil, err

@@ -11,6 +11,9 @@ func pidNamespace() uint64 { return 0 }
 // makePrivate has nothing to call: these kernels reject fchmod on a socket.
 func makePrivate(int) error { return nil }
 
+// boundElsewhere has nobody to ask on these systems.
+func boundElsewhere(int, fileID) bool { return false }
+
 // findHolder tests the lock without taking it. These kernels keep flock and fcntl
 // locks in one table, so F_GETLK sees ours, though not the holder's pid.
 func findHolder(name string, _ fileID) (state LockState, pid int) {
