@@ -68,7 +68,7 @@ func RuntimePath(app string) (string, error) {
 
 // ensurePrivate creates dir if need be, and checks it under the name examined.
 func (p *path) ensurePrivate(dir, examined string) error {
-	err := os.Mkdir(dir, 0o700)
+	err := mkdirPrivate(dir)
 	var info fileInfo
 	if err == nil || errors.Is(err, fs.ErrExist) {
 		info, err = p.sys.lstat(examined)

@@ -19,6 +19,7 @@ func TestRuntimePathChoosesADirectory(t *testing.T) {
 	shared := fmt.Sprintf("/%s-%d", app, os.Geteuid())
 	t.Cleanup(func() { _ = os.RemoveAll("/tmp" + shared) })
 	must(t, os.Symlink(".", dir+"/link"))
+	setUmask(t, 0o177)
 	for _, tc := range []struct{ xdg, tmp, want string }{
 		{dir, dir, dir + "/" + app},
 		{dir + "/new", dir, dir + "/new/" + app},

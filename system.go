@@ -3,6 +3,7 @@ package solosock
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"time"
 )
 
@@ -81,4 +82,14 @@ func (sys *system) leadsTo(name string, id fileID) (bool, error) {
 		return false, nil
 	}
 	return err == nil && info.id == id, err
+}
+
+// mkdirPrivate sets the mode itself, because daemons on sockets often run under umask
+// 0177, and could not enter the directory.
+func mkdirPrivate(name string) error {
+	err := os.Mkdir(name, 0o700)
+	if err == nil && hasPermissions {
+		err = chmod(name, 0o700)
+	}
+	return err
 }

@@ -40,7 +40,7 @@ func (q queue) enter() *ticket {
 }
 
 func (q queue) tryEnter() (*ticket, error) {
-	_ = os.Mkdir(q.dir, 0o700) // lstat tells whether it is there, whoever made it
+	_ = mkdirPrivate(q.dir) // lstat tells whether it is there, whoever made it
 	if info, err := q.sys.lstat(q.dir); err != nil {
 		return nil, err
 	} else if info.kind != kindDirectory {

@@ -218,6 +218,18 @@ func TestAbandonedWaitLeavesNothing(t *testing.T) {
 	})
 }
 
+func TestQueueIsUsableUnderAStrictUmask(t *testing.T) {
+	each(t, func(t *testing.T, impl implementation) {
+		_, path := scratch(t)
+		release := holdLock(t, path)
+		a := impl.startIn(t, "A", setting{prelude: "umask 0177 &&"})
+		a.queues(peer.Wait(path, "A"))
+		equal(t, "the queue's mode", accessOf(lstat(t, path+".queue")).mode, 0o700)
+		release()
+		a.succeeds("wait")
+	})
+}
+
 func TestStandbyNeedsNoQueue(t *testing.T) {
 	eachAtOnce(t, func(t *testing.T, impl implementation) {
 		for name, inodes := range map[string]int{"no inode for the queue": 3, "no inode for a ticket": 4} {

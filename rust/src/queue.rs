@@ -78,7 +78,9 @@ impl Queue {
     /// `ENOENT` means that the last one out has just removed it again.
     pub fn create(&self) -> sys::Result<()> {
         match restart(|| fs::mkdir(&self.directory, Mode::RWXU)) {
-            Ok(()) | Err(Errno::EXIST) => {}
+            // Daemons on sockets often run under umask 0177, and could not enter it.
+            Ok(()) => _ = restart(|| fs::chmod(&self.directory, Mode::RWXU)),
+            Err(Errno::EXIST) => {}
             Err(_) => return Err(Errno::NOTDIR),
         }
         match sys::lstat(&self.directory)?.kind {

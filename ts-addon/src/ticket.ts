@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdirSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync } from "node:fs";
 import { attempt, hasCode } from "./errors.js";
 import type { Entry, Queue } from "./queue.js";
 
@@ -29,7 +29,11 @@ export class Ticket {
     for (let round = 0; round < enterRounds; round++) {
       let ticket: Ticket | undefined;
       try {
-        attempt(() => mkdirSync(queue.dir, 0o700)); // lstat tells whether it is there, whoever made it
+        // lstat tells whether it is there, whoever made it.
+        attempt(() => {
+          mkdirSync(queue.dir, 0o700);
+          chmodSync(queue.dir, 0o700); // daemons on sockets often run under umask 0177
+        });
         if (!queue.sys.lstatExisting(queue.dir).isDirectory()) return undefined;
         ticket = new Ticket(queue);
         if (ticket.#draw()) return ticket;
