@@ -16,43 +16,49 @@ type lockFile struct {
 	id   fileID
 }
 
-// lockRounds bounds how often acquire starts over on a file that was replaced.
+// lockRounds bounds how often one try starts over on a file that was replaced.
 const lockRounds = 8
 
 var errReplaced = errors.New("it keeps being replaced")
 
 // acquire runs the lock and record steps.
 func (p *path) acquire() (*lockFile, error) {
-	var busy *lockFile
-	f, err := p.acquireFrom(&busy)
-	if busy != nil {
-		_ = busy.file.close()
-	}
-	return f, err
+	l := locker{path: p}
+	defer l.close()
+	return l.try()
 }
 
-// acquireFrom is acquire for a caller that will try again. A file that another
-// holds is left open in *busy, and the next call starts with it.
-func (p *path) acquireFrom(busy **lockFile) (f *lockFile, err error) {
-	f, *busy = *busy, nil
+// A locker tries for a lock, perhaps many times. A file that another holds stays
+// open for the next try, so a standby waits for that holder even if the file is
+// deleted meanwhile.
+type locker struct {
+	path *path
+	open *lockFile
+}
+
+func (l *locker) try() (held *lockFile, err error) {
 	for range lockRounds {
-		if f == nil {
-			if f, err = p.openLockFile(); err != nil {
+		if l.open == nil {
+			if l.open, err = l.path.openLockFile(); err != nil {
 				return nil, err
 			}
 		}
-		if err = f.take(); err == nil {
-			return f, nil
-		} else if errors.Is(err, ErrInUse) {
-			*busy = f
+		if err = l.open.take(); !errors.Is(err, errReplaced) {
 			break
 		}
-		_ = f.file.close()
-		if f = nil; !errors.Is(err, errReplaced) {
-			break
-		}
+		l.close()
 	}
-	return nil, err
+	if err == nil {
+		held, l.open = l.open, nil
+	}
+	return held, err
+}
+
+func (l *locker) close() {
+	if l.open != nil {
+		_ = l.open.file.close()
+		l.open = nil
+	}
 }
 
 func (p *path) openLockFile() (*lockFile, error) {

@@ -100,12 +100,13 @@ func (q queue) stat(e entry) (fileInfo, bool) {
 // test reports whether e has an owner that is neither dead nor hung. If it has none
 // and sweep is set, it removes e.
 func (q queue) test(e entry, sweep bool) (live bool) {
+	before := time.Now() // so that a stall of our own cannot age a live file
 	info, ok := q.stat(e)
 	if !ok {
 		return false
 	}
 	// A time in the future counts too, or a clock set back would wedge the queue.
-	live = time.Since(info.modTime).Abs() <= hungAfter
+	live = before.Sub(info.modTime) <= hungAfter && time.Until(info.modTime) <= hungAfter
 	f, err := openRead(q.join(e.name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return false

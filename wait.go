@@ -48,11 +48,11 @@ type waiter struct {
 	path   *path
 	access *access // nil if the lock alone is wanted
 
-	ticket   *ticket   // nil while there is no queue
-	lockFile *lockFile // open between tries, since closing it would wake the watcher
-	watcher  watcher
-	backoff  backoff.Backoff
-	awaited  string // the blocker of the last sleep
+	ticket  *ticket // nil while there is no queue
+	locker  locker  // keeps the lock file open, since closing it would wake the watcher
+	watcher watcher
+	backoff backoff.Backoff
+	awaited string // the blocker of the last sleep
 
 	attempts int
 	refusal  error
@@ -66,6 +66,7 @@ func (w *waiter) wait(ctx context.Context) (*Lock, error) {
 		return nil, fmt.Errorf("waiting for %s: %w", w.path.given, err)
 	}
 	start := time.Now()
+	w.locker.path = w.path
 	defer w.leave()
 	for {
 		blocker := w.queueUp()
@@ -100,7 +101,7 @@ func (w *waiter) queueUp() (blocker string) {
 
 func (w *waiter) try() (*Lock, error) {
 	w.attempts++
-	held, err := w.path.acquireFrom(&w.lockFile)
+	held, err := w.locker.try()
 	if err != nil {
 		w.refusal = err
 		return nil, err
@@ -128,19 +129,14 @@ func (w *waiter) sleep(ctx context.Context, blocker string) {
 		w.awaited = blocker
 		w.backoff.Reset()
 	}
-	limit, fresh := 2*heartbeat, false
+	// The limit is for a poll that only backs up an event, or has none to hope for.
+	limit := 2 * heartbeat
 	switch {
-	case blocker != "":
-		fresh = w.watcher.watchEntry(blocker)
-	case w.lockFile != nil:
-		fresh = w.watcher.watchLock(w.path.lockName)
-	default:
+	case blocker == "" && w.locker.open == nil:
 		w.watcher.stop() // a live socket closes with no event, and our own tries make some
-	}
-	if fresh {
+	case w.watch(blocker):
 		return // the event may have come before the watch
-	}
-	if !w.watcher.watching() && (blocker != "" || w.lockFile != nil) {
+	case !w.watcher.watching():
 		limit = min(limit, pollLimit*time.Duration(1+w.placesBack()))
 	}
 	delay := w.backoff.Next(limit)
@@ -152,6 +148,13 @@ func (w *waiter) sleep(ctx context.Context, blocker string) {
 	}
 }
 
+func (w *waiter) watch(blocker string) (fresh bool) {
+	if blocker == "" {
+		return w.watcher.watchLock(w.path.lockName)
+	}
+	return w.watcher.watchEntry(blocker)
+}
+
 func (w *waiter) placesBack() int {
 	if w.ticket == nil {
 		return 0
@@ -160,9 +163,7 @@ func (w *waiter) placesBack() int {
 }
 
 func (w *waiter) leave() {
-	if w.lockFile != nil {
-		_ = w.lockFile.file.close()
-	}
+	w.locker.close()
 	if w.ticket != nil {
 		w.ticket.leave()
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 // waitInBackground returns once a waiter for the lock has been refused twice.
-func waitInBackground(ctx context.Context, p *path) (result func() (*Lock, error)) {
+func waitInBackground(ctx context.Context, t *testing.T, p *path) (result func() (*Lock, error)) {
 	tries := make(chan struct{}, 2)
 	p.sys.flock = func(f file) error {
 		err := f.lock()
@@ -27,12 +27,20 @@ func waitInBackground(ctx context.Context, p *path) (result func() (*Lock, error
 	}
 	var lock *Lock
 	var err error
-	var wg sync.WaitGroup
-	wg.Go(func() { lock, err = (&waiter{path: p}).wait(ctx) })
-	<-tries
-	<-tries
+	done := make(chan struct{})
+	go func() {
+		lock, err = (&waiter{path: p}).wait(ctx)
+		close(done)
+	}()
+	for range cap(tries) {
+		select {
+		case <-tries:
+		case <-done:
+			t.Fatalf("the wait ended early, with %v", err)
+		}
+	}
 	return func() (*Lock, error) {
-		wg.Wait()
+		<-done
 		return lock, err
 	}
 }
@@ -47,7 +55,7 @@ func TestWaiterTakesOverFromAKilledHolder(t *testing.T) {
 		}
 		holder := spawn(t, "lock", p.given)
 		ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
-		result := waitInBackground(ctx, p)
+		result := waitInBackground(ctx, t, p)
 		holder.kill()
 		lock, err := result()
 		cancel()
@@ -73,7 +81,7 @@ func TestTimeoutExplainsItself(t *testing.T) {
 	p := testPath(t)
 	holder := spawn(t, "lock", p.given)
 	ctx, expire := context.WithCancel(t.Context())
-	result := waitInBackground(expiring{ctx}, p)
+	result := waitInBackground(expiring{ctx}, t, p)
 	expire()
 	_, err := result()
 	var refusal *Error
@@ -152,7 +160,7 @@ func TestStandbyStartsOnlyAfterTheDrain(t *testing.T) {
 
 	drained.Go(func() { _ = srv.Shutdown(t.Context()) })
 	served.Wait()
-	result := waitInBackground(t.Context(), p)
+	result := waitInBackground(t.Context(), t, p)
 	close(finish)
 	drained.Wait()
 	must(t, lock.Close())

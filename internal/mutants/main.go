@@ -40,7 +40,7 @@ var mutants = []mutant{
 	{"unlink before unlock", "TestCloseUnlinksUnderTheLock", "lock.go", "l.closeListener(), held.release()", "held.release(), l.closeListener()"},
 	{"a fixed working directory", "TestPathThatFitsOnlyAsRelative", "path.go", "cwd != p.cwd", `cwd == ""`},
 	{"the doorway", "TestDoorwayHoldsLaterWaitersBack", "ticket.go", "if e.doorway {", "if false {"},
-	{"passing a hung waiter", "TestHungWaiterIsPassedAndNotices", "queue.go", "<= hungAfter", ">= 0"},
+	{"passing a hung waiter", "TestHungWaiterIsPassedAndNotices", "queue.go", "before.Sub(info.modTime) <= hungAfter", "!before.IsZero()"},
 	{"others' queue files", "TestQueueSparesOtherFiles", "queue.go", " && info.size == 0", ""},
 	{"a busy lock is no loss", "TestStarterHoldingTheLockIsNoLoss", "guard.go", "ErrInUse) && gone", "ErrInUse)"},
 	{"serving a retired socket", "TestRepairServesQueuedConnections", "listener.go", "if l.draining.Load() {", "if false {"},
