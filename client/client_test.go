@@ -163,7 +163,9 @@ func TestDialGivesUpWithTheLastFailure(t *testing.T) {
 func TestDialDoesNotWaitInVain(t *testing.T) {
 	ctx, sock := setup(t)
 	must(t, os.WriteFile(sock, nil, 0o600))
+	must(t, unix.Mkfifo(sock+".fifo", 0o600))
 	for path, want := range map[string]string{
+		sock + ".fifo":                  "not a socket",
 		sock:                            "not a socket",
 		sock + "/s":                     "not a directory",
 		"unix://" + sock:                "it is a URL",
@@ -222,6 +224,19 @@ func TestStartAndExitBothHeedTheLock(t *testing.T) {
 	must(t, c.Close())
 	if err := s.step(); !errors.Is(err, s.exitErr) {
 		t.Errorf("with the path free again, got %v", err)
+	}
+}
+
+func TestClientWithNoStartLockStillWaitsForAHolder(t *testing.T) {
+	_, sock := setup(t)
+	must(t, os.Mkdir(sock+".start.lock", 0o700))
+	holder, err := solosock.TryLock(sock)
+	must(t, err)
+	s := &starter{sockPath: sock}
+	must(t, s.step())
+	must(t, holder.Close())
+	if err := s.step(); err == nil || !strings.Contains(err.Error(), "s.start.lock") {
+		t.Errorf("with nobody to wait for, got %v", err)
 	}
 }
 

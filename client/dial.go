@@ -58,7 +58,7 @@ func dial(ctx context.Context, sockPath string, unserved func() error) (net.Conn
 // checkKind refuses a file that will never be served. Linux answers a connect to it
 // just as it does one to a stale socket.
 func checkKind(sockPath string) error {
-	if info, err := os.Stat(sockPath); err == nil && (info.Mode().IsRegular() || info.IsDir()) {
+	if info, err := os.Stat(sockPath); err == nil && info.Mode()&fs.ModeSocket == 0 {
 		return &solosock.Error{Code: solosock.CodeNotSocket, Path: sockPath, Err: fmt.Errorf("dialling %s: not a socket", sockPath)}
 	}
 	return nil

@@ -44,6 +44,9 @@ func (s *starter) step() error {
 		if errors.Is(err, solosock.ErrInUse) {
 			return nil
 		} else if err != nil {
+			if st, _ := solosock.Inspect(s.sockPath); claimed(st) {
+				return nil // a client that could not start the daemon can still wait for it
+			}
 			return fmt.Errorf("starting the daemon for %s: %w", s.sockPath, err)
 		}
 		s.turn = turn
@@ -67,14 +70,19 @@ func (s *starter) step() error {
 	return nil
 }
 
-// taken reports whether some instance has the path, or is next in line for it. One
+// claimed reports whether some instance has the path, or is next in line for it. One
 // that is starting or draining holds the lock while nothing is served.
+func claimed(st solosock.Status) bool {
+	return st.Lock == solosock.LockHeld || st.Socket == solosock.SocketLive || st.Waiters > 0
+}
+
+// taken is claimed, with a sure answer even where the lock cannot be seen.
 func (s *starter) taken() (bool, error) {
 	st, err := solosock.Inspect(s.sockPath)
 	switch {
 	case err != nil:
 		return false, err
-	case st.Lock == solosock.LockHeld || st.Socket == solosock.SocketLive || st.Waiters > 0:
+	case claimed(st):
 		return true, nil
 	case st.Lock == solosock.LockFree:
 		return false, nil
