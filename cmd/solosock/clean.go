@@ -6,11 +6,15 @@ import (
 	"fmt"
 
 	"github.com/solosock/solosock"
+	"github.com/solosock/solosock/internal/bridge"
 )
 
 func clean(args []string) error {
 	path, err := parsePath(flag.NewFlagSet("clean", flag.ContinueOnError), args)
 	if err != nil {
+		return err
+	}
+	if err := bridge.Validate(path, nil); err != nil {
 		return err
 	}
 	// Look first, so that a mistyped path or a live one gains no lock file.

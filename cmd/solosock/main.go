@@ -63,6 +63,7 @@ type exit struct {
 }
 
 func (e exit) Error() string { return fmt.Sprint(e.err) }
+func (e exit) Unwrap() error { return e.err }
 
 func usage(format string, args ...any) error {
 	return exit{exitUsage, fmt.Errorf(format+" (see solosock --help)", args...)}
@@ -130,6 +131,8 @@ func version() string {
 	return "(devel)"
 }
 
+var errExtraArgument = errors.New("unexpected argument")
+
 // parsePath parses args, which are one PATH with flags on either side of it.
 func parsePath(flags *flag.FlagSet, args []string) (string, error) {
 	flags.SetOutput(io.Discard)
@@ -145,7 +148,7 @@ func parsePath(flags *flag.FlagSet, args []string) (string, error) {
 		}
 		paths, args = append(paths, flags.Arg(0)), flags.Args()[1:]
 		if len(paths) > 1 {
-			return "", usage("%s: unexpected argument %q after PATH", flags.Name(), paths[1])
+			return "", usage("%s: %w %q after PATH", flags.Name(), errExtraArgument, paths[1])
 		}
 	}
 	if len(paths) == 0 {

@@ -80,6 +80,7 @@ func TestBadArgumentsGetOneLine(t *testing.T) {
 		"wait --timeout 5 PATH":                 "such as 30s",
 		"wait PATH --timeout":                   "needs an argument: --timeout",
 		"run PATH true":                         "PATH -- COMMAND",
+		"run --bogus PATH":                      "not defined: --bogus",
 		"run -- true":                           "missing PATH",
 		"run --wait -1s PATH -- true":           "positive duration",
 		"run --mode rw PATH -- true":            "octal mode",
@@ -100,7 +101,10 @@ func TestBadArgumentsGetOneLine(t *testing.T) {
 
 func TestStatus(t *testing.T) {
 	sock := sockPath(t)
+	expect(t, 0, "socket:   absent", "status", sock)
 	expect(t, 0, "The path is free", "status", sock)
+	expect(t, 0, "directory cannot be used: no such file", "status", sock+"/s")
+	expect(t, 0, "too long", "status", sock+strings.Repeat("x", 100))
 	testenv.LeaveStale(t, sock)
 	expect(t, 0, "socket:   stale", "status", sock)
 	wantNothingBeside(t, sock)
@@ -160,10 +164,15 @@ func TestCleanAsRootLeavesTheLockFileToTheDaemonsUser(t *testing.T) {
 		testenv.Skip(t, "needs root")
 	}
 	const user = 65534
-	for _, owned := range []string{"/s", "/."} {
+	t.Setenv("SUDO_UID", fmt.Sprint(user))
+	for _, owned := range []string{"/s", "/.", "nothing"} {
 		dir := testenv.Dir(t)
 		testenv.LeaveStale(t, dir+"/s")
-		must(t, os.Lchown(dir+owned, user, user))
+		if owned == "nothing" {
+			must(t, os.Chmod(dir, 0o777|os.ModeSticky))
+		} else {
+			must(t, os.Lchown(dir+owned, user, user))
+		}
 		expect(t, 0, "removed", "clean", dir+"/s")
 		if uid, _ := ownerOf(dir + "/s.lock"); uid != user {
 			t.Errorf("with %s the user's, the lock file is uid %d's", owned, uid)

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"syscall"
 
 	"github.com/solosock/solosock"
@@ -31,14 +32,24 @@ func lockForOwner(path string) (*solosock.Lock, error) {
 	return lock, err
 }
 
-// createLockFile makes one for the socket's owner, or for the directory's if the
-// socket was itself left by a run under sudo.
-func createLockFile(path string) error {
-	uid, gid := ownerOf(path)
-	if uid == 0 {
-		dir, _ := filepath.Split(path)
-		uid, gid = ownerOf(dir + ".")
+// daemonUser is the socket's owner, unless the socket was itself left by a run under
+// sudo. Then it is the directory's, or in one like /tmp whoever is running sudo now.
+func daemonUser(path string) (uid, gid int) {
+	dir, _ := filepath.Split(path)
+	for _, name := range []string{path, dir + "."} {
+		if uid, gid = ownerOf(name); uid != 0 {
+			return uid, gid
+		}
 	}
+	if info, err := os.Stat(dir + "."); err == nil && info.Mode()&0o022 != 0 {
+		uid, _ = strconv.Atoi(os.Getenv("SUDO_UID"))
+		gid, _ = strconv.Atoi(os.Getenv("SUDO_GID"))
+	}
+	return uid, gid
+}
+
+func createLockFile(path string) error {
+	uid, gid := daemonUser(path)
 	switch self := os.Geteuid(); {
 	case uid == self || uid == 0:
 		return nil

@@ -50,10 +50,10 @@ func run(args []string) error {
 	var err error
 	j.path, err = parsePath(flags, args)
 	switch {
-	case len(j.argv) == 0 && !errors.Is(err, flag.ErrHelp):
-		return usage("run: missing COMMAND; write PATH -- COMMAND")
-	case err != nil:
+	case err != nil && (len(j.argv) > 0 || !errors.Is(err, errExtraArgument)):
 		return err
+	case len(j.argv) == 0:
+		return usage("run: missing COMMAND; write PATH -- COMMAND")
 	case j.noBind && len(j.options) > 0:
 		return usage("run: --mode and --group have no effect with --no-bind, where COMMAND binds")
 	}

@@ -2,9 +2,11 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -42,7 +44,7 @@ func status(args []string) error {
 		return err
 	}
 	pids := append([]int{}, bridge.WaiterPIDs(path)...)
-	r := report{Path: path, Socket: st.Socket.String(), Lock: st.Lock.String(), Waiters: len(pids), WaiterPIDs: pids, Next: advice(st)}
+	r := report{Path: path, Socket: st.Socket.String(), Lock: st.Lock.String(), Waiters: len(pids), WaiterPIDs: pids, Next: advice(path, st)}
 	if o := st.Owner; o != nil {
 		r.Owner = &owner{PID: o.PID, Host: o.Host, Since: o.Since.UTC(), Liveness: o.Liveness.String()}
 	}
@@ -73,13 +75,21 @@ func (r report) String() string {
 		r.Path, r.Socket, r.Lock, holder, waiters, r.Next)
 }
 
-func advice(st solosock.Status) string {
+func advice(path string, st solosock.Status) string {
 	live := st.Socket == solosock.SocketLive
+	dir, _ := filepath.Split(path)
+	_, dirErr := os.Stat(dir + ".")
 	switch {
+	case dirErr != nil:
+		return fmt.Sprintf("Its directory cannot be used: %v. Mend that, or correct the path.", errors.Unwrap(dirErr))
+	case st.Lock == solosock.LockHeld && st.Owner == nil:
+		return "Some process holds the lock, perhaps a child of a killed one. Find it with: fuser " + path + ".lock"
+	case st.Lock != solosock.LockHeld && bridge.Validate(path, nil) != nil:
+		return "The path is too long for a socket. Use a shorter one."
 	case st.Socket == solosock.SocketNotSocket:
 		return "Another kind of file is in the way. Move it yourself, or use another path."
 	case st.Socket == solosock.SocketUnknown:
-		return "The socket cannot be examined. Ask again as its owner, by a path short enough to dial."
+		return "The socket cannot be examined. Ask again as its owner."
 	case live && st.Lock == solosock.LockHeld:
 		return "It is in use. To replace the daemon, stop it first."
 	case live && st.Lock == solosock.LockFree:

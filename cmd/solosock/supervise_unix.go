@@ -30,7 +30,7 @@ var forwarded = []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM
 
 // inheritedLockFD is the lowest descriptor at which the program inherits the lock,
 // out of the way of the ones that shell scripts redirect.
-const inheritedLockFD = 100
+const inheritedLockFD = 20
 
 func (j job) supervise() error {
 	signals := make(chan os.Signal, len(forwarded))
