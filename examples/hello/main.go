@@ -22,7 +22,10 @@ import (
 
 func main() {
 	wait := flag.Duration("wait", 0, "if the path is in use, stand by for this long")
-	flag.Parse()
+	if flag.Parse(); flag.NArg() > 1 {
+		fmt.Fprintln(os.Stderr, "usage: hello [-wait DURATION] [PATH]")
+		os.Exit(2)
+	}
 	if err := run(flag.Arg(0), *wait); err != nil {
 		fmt.Fprintln(os.Stderr, "hello:", err)
 		os.Exit(1)
@@ -57,6 +60,7 @@ func run(sock string, wait time.Duration) (err error) {
 	guarded := make(chan error, 1)
 	go func() {
 		guarded <- ln.Guard(ctx) // until a signal comes, or the path is lost
+		stop()                   // so that a second signal cuts the drain short
 		_ = ln.Close()
 	}()
 	if err := serve(ln); !errors.Is(err, net.ErrClosed) {

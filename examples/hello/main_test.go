@@ -4,6 +4,8 @@ package main
 
 import (
 	"bufio"
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -15,7 +17,9 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/solosock/solosock"
 	"github.com/solosock/solosock/internal/testenv"
 )
 
@@ -86,6 +90,10 @@ func get(sock string) (pid int, err error) {
 	if err != nil {
 		return 0, err
 	}
+	return request(conn)
+}
+
+func request(conn net.Conn) (pid int, err error) {
 	defer conn.Close()
 	if _, err := io.WriteString(conn, "GET / HTTP/1.0\r\n\r\n"); err != nil {
 		return 0, err
@@ -99,16 +107,54 @@ func get(sock string) (pid int, err error) {
 	return pid, err
 }
 
+// managedSocket is not Listener.File, whose result exec would set to blocking each time.
+func managedSocket(t *testing.T, sock string) *os.File {
+	fd, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	must(t, errors.Join(err, syscall.Bind(fd, &syscall.SockaddrUnix{Name: sock}), syscall.Listen(fd, 128)))
+	socket := os.NewFile(uintptr(fd), sock)
+	t.Cleanup(func() { _ = socket.Close() })
+	return socket
+}
+
+// halfRequest returns once the daemon has accepted a connection that it cannot answer
+// yet, which a later request's answer proves.
+func halfRequest(t *testing.T, sock string) (finish func()) {
+	conn, err := net.Dial("unix", sock)
+	must(t, err)
+	_, err = get(sock)
+	must(t, err)
+	return func() {
+		_, err := request(conn)
+		must(t, err)
+	}
+}
+
+// A client is connected, and has sent nothing.
+// The daemon is told to stop, and removes its socket.
+// It must still hold the lock, and must still answer that client.
+func TestLockIsKeptThroughTheDrain(t *testing.T) {
+	sock := testenv.Dir(t) + "/s"
+	daemon := testenv.Start(t, testenv.Self("hello", sock))
+	testenv.Until(t, "it listens", func() bool { return testenv.Listening(sock) })
+	finish := halfRequest(t, sock)
+	must(t, daemon.Process.Signal(syscall.SIGTERM))
+	testenv.Until(t, "the socket is gone", func() bool { _, err := os.Lstat(sock); return err != nil })
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	if _, err := solosock.WaitLock(ctx, sock); !errors.Is(err, solosock.ErrInUse) {
+		t.Errorf("a successor got %v", err)
+	}
+	finish()
+	must(t, daemon.Wait())
+}
+
 // The test is the manager. Each successor is started, with the socket, while its
 // predecessor still serves; only the lock keeps it from accepting. A client that
 // hears from an instance which has not been let in, or from one that has been
 // succeeded, has seen two at once.
 func TestHundredRestartsUnderActivation(t *testing.T) {
 	sock := testenv.Dir(t) + "/s"
-	socket, err := testenv.Foreign(t, sock).File()
-	must(t, err)
-	defer socket.Close()
-	socket.Fd() // makes it blocking now, so that exec does not later, under a running instance
+	socket := managedSocket(t, sock)
 
 	var generation sync.Map // of each pid that has been let in
 	var requests atomic.Int64
@@ -144,8 +190,14 @@ func TestHundredRestartsUnderActivation(t *testing.T) {
 				tickets, _ := filepath.Glob(sock + ".queue/t.*")
 				return len(tickets) > 0
 			})
-			generation.Store(next.Process.Pid, n)
+			// The predecessor cannot exit before finish, so nobody is let in until then.
+			finish := halfRequest(t, sock)
 			must(t, current.Process.Signal(syscall.SIGTERM))
+			if st, _ := solosock.Inspect(sock); st.Owner == nil || st.Owner.PID != current.Process.Pid {
+				t.Fatalf("while pid %d drains, the owner is %+v", current.Process.Pid, st.Owner)
+			}
+			generation.Store(next.Process.Pid, n)
+			finish()
 			must(t, current.Wait())
 		}
 		_, err = bufio.NewReader(out).ReadString('\n')
