@@ -38,7 +38,7 @@ func (l *Listener) Guard(ctx context.Context) error {
 		case err != nil: // it proves nothing, and may well be brief
 			timer.Reset(retry.Next(guardInterval))
 		default:
-			retry.Reset()
+			retry.Restart(0)
 			timer.Reset(guardInterval)
 		}
 	}

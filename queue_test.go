@@ -84,6 +84,23 @@ func TestTicketsAreServedByOrderThenToken(t *testing.T) {
 	wantFiles(t, filepath.Dir(q.dir))
 }
 
+func TestDistanceFollowsTheFront(t *testing.T) {
+	q := steadyQueue(t)
+	var line []*ticket
+	for range 10 {
+		line = append(line, mustEnter(t, q))
+	}
+	own := line[9]
+	own.blocker()
+	for i, ahead := range line[:9] {
+		if got := own.distance(); got != 9-i {
+			t.Errorf("with %d gone, the distance is %d", i, got)
+		}
+		ahead.leave()
+	}
+	own.leave()
+}
+
 // A is in its doorway, and has chosen order 1.
 // B takes order 1 too.
 // A's ticket appears, and wins the tie.

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"sort"
 	"time"
 )
 
@@ -143,6 +144,19 @@ func (t *ticket) rescan() {
 		t.ahead = t.ahead[:n-1]
 	}
 	t.first = len(t.ahead) == 0
+}
+
+// distance is about how many tickets are ahead. They mostly leave from the front, so
+// a binary search tells without every waiter reading the whole directory.
+func (t *ticket) distance() int {
+	present := func(i int) bool {
+		_, ok := t.queue.stat(t.ahead[i])
+		return ok
+	}
+	if len(t.ahead) > 1 && !present(0) {
+		t.ahead = t.ahead[sort.Search(len(t.ahead)-1, present):]
+	}
+	return len(t.ahead)
 }
 
 // leave unlinks before it closes, since the close is what wakes the next waiter.

@@ -48,18 +48,21 @@ type waiter struct {
 	path   *path
 	access *access // nil if the lock alone is wanted
 
-	ticket  *ticket // nil while there is no queue
-	locker  locker  // keeps the lock file open, since closing it would wake the watcher
-	watcher watcher
-	backoff backoff.Backoff
-	awaited string // the blocker of the last sleep
+	ticket   *ticket // nil while there is no queue
+	locker   locker  // keeps the lock file open, since closing it would wake the watcher
+	watcher  watcher
+	backoff  backoff.Backoff
+	awaited  string // the blocker at the last sleep
+	distance int    // and how many were ahead
 
 	attempts int
 	refusal  error
 }
 
-// pollLimit is the first waiter's longest sleep when no event can wake it.
-const pollLimit = 50 * time.Millisecond
+const (
+	pollLimit = 50 * time.Millisecond // the first waiter's longest sleep when no event can wake it
+	handover  = time.Millisecond      // about the least that each waiter ahead will take
+)
 
 func (w *waiter) wait(ctx context.Context) (*Lock, error) {
 	if err := ctx.Err(); errors.Is(err, context.Canceled) {
@@ -125,26 +128,32 @@ func (w *waiter) try() (*Lock, error) {
 
 // sleep returns when it is worth looking again.
 func (w *waiter) sleep(ctx context.Context, blocker string) {
-	if blocker != w.awaited {
-		w.awaited = blocker
-		w.backoff.Reset()
+	distance := w.distance
+	if w.ticket != nil && !w.watcher.watching() {
+		distance = w.ticket.distance()
 	}
+	if blocker != w.awaited || distance != w.distance {
+		// The queue has moved, so look again before it can have reached us.
+		w.backoff.Restart(handover * time.Duration(distance) / 2)
+	}
+	w.awaited, w.distance = blocker, distance
+
 	// The limit is for a poll that only backs up an event, or has none to hope for.
 	limit := 2 * heartbeat
 	switch {
 	case blocker == "" && w.locker.open == nil:
 		w.watcher.stop() // a live socket closes with no event, and our own tries make some
-	case w.watch(blocker):
+	case distance <= maxWatchers() && w.watch(blocker):
 		return // the event may have come before the watch
 	case !w.watcher.watching():
-		limit = min(limit, pollLimit*time.Duration(1+w.placesBack()))
+		limit = min(limit, pollLimit*time.Duration(1+distance))
 	}
 	delay := w.backoff.Next(limit)
 	if w.ticket != nil {
 		delay = min(delay, w.ticket.untilHeartbeat())
 	}
 	if w.watcher.sleep(ctx, delay) {
-		w.backoff.Reset()
+		w.backoff.Restart(0)
 	}
 }
 
@@ -153,13 +162,6 @@ func (w *waiter) watch(blocker string) (fresh bool) {
 		return w.watcher.watchLock(w.path.lockName)
 	}
 	return w.watcher.watchEntry(blocker)
-}
-
-func (w *waiter) placesBack() int {
-	if w.ticket == nil {
-		return 0
-	}
-	return len(w.ticket.ahead)
 }
 
 func (w *waiter) leave() {

@@ -2,7 +2,11 @@ package solosock
 
 import (
 	"context"
+	"math"
 	"os"
+	"strconv"
+	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -12,7 +16,7 @@ import (
 
 // A watcher sleeps until one file is closed. Unlike a blocking flock, that can be
 // cancelled. The zero value watches nothing, and so does one that the kernel turns
-// down, since a user may have as few as 128; its sleep is then just a sleep.
+// down; its sleep is then just a sleep.
 type watcher struct {
 	events *os.File
 	fd     int
@@ -23,6 +27,17 @@ type watcher struct {
 // The close event comes just before the lock is free, and waking us may have
 // preempted the very process that is freeing it.
 const yieldsAfterEvent = 3
+
+// maxWatchers is how far from the front a waiter may watch, so that a long queue
+// leaves half of the user's inotify instances to other programs.
+var maxWatchers = sync.OnceValue(func() int {
+	text, _ := os.ReadFile("/proc/sys/user/max_inotify_instances")
+	limit, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil || limit == math.MaxInt32 { // a user namespace hides the real limit
+		limit = 128
+	}
+	return limit / 2
+})
 
 // watchLock and watchEntry report whether the file was not watched before.
 func (w *watcher) watchLock(name string) (fresh bool) { return w.watch(name, unix.IN_CLOSE) }

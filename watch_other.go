@@ -12,6 +12,8 @@ import (
 // A watcher has no close events to wait for on these systems, so waiters poll.
 type watcher struct{}
 
+func maxWatchers() int { return 0 }
+
 func (*watcher) watchLock(string) (fresh bool)  { return false }
 func (*watcher) watchEntry(string) (fresh bool) { return false }
 func (*watcher) watching() bool                 { return false }

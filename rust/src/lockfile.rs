@@ -95,7 +95,10 @@ fn explain_open(path: &SockPath, errno: Errno) -> Error {
     let error = path.lock_failed("opening lock", errno);
     match sys::lstat(&path.lock) {
         Ok(info) if info.kind != Kind::Regular => not_regular(path, info.kind).caused_by(errno),
-        Ok(info) if errno == Errno::ACCESS && info.uid != rustix::process::geteuid().as_raw() => {
+        Ok(info)
+            if matches!(errno, Errno::ACCESS | Errno::PERM)
+                && info.uid != rustix::process::geteuid().as_raw() =>
+        {
             let name = sys::user_name(info.uid).map(|name| name + ", ").unwrap_or_default();
             error.with_note(format_args!("owned by {name}uid {}", info.uid))
         }

@@ -18,18 +18,16 @@ use crate::record::Record;
 use crate::stale::probe;
 use crate::sys::Errno;
 use crate::ticket::{Ahead, TOUCH_EVERY, Ticket};
-use crate::watch::{Target, Watch};
+use crate::watch::{MAX_WATCHERS, Target, Watch};
 use crate::{Code, Error, Listener, Lock, Options};
 
 const FIRST_PAUSE: Duration = Duration::from_micros(200);
-/// The longest pause when no event will announce our turn.
+/// The first waiter's longest pause when no event will announce its turn.
 const MAX_POLL: Duration = Duration::from_millis(125);
 /// A close event comes just before its lock is free, so it is worth this many looks.
 const EAGER_LOOKS: usize = 8;
-/// A user has 128 inotify descriptors by default, so only the front of a queue takes one.
-const WATCHING_DISTANCE: usize = 64;
-/// The least that a hand-over takes.
-const HAND_OVER: Duration = Duration::from_micros(100);
+/// About the least that each waiter ahead will take.
+const HAND_OVER: Duration = Duration::from_millis(1);
 
 pub(crate) struct Waiter<T> {
     path: SockPath,
@@ -189,7 +187,7 @@ impl<T> Waiter<T> {
         if !self.watch.is_active() {
             self.keep_pace(self.ticket.as_ref().map_or(0, Ticket::distance));
         }
-        self.distance <= WATCHING_DISTANCE
+        self.distance <= *MAX_WATCHERS
     }
 
     /// When the queue moves, look again before it can have reached us.
@@ -203,7 +201,11 @@ impl<T> Waiter<T> {
     fn pause(&mut self) -> Duration {
         // A foreign server sends no event when it goes.
         let live = self.refusal.as_ref().is_some_and(|refusal| refusal.code() == Code::Live);
-        let cap = if self.watch.is_active() && !live { TOUCH_EVERY * 2 } else { MAX_POLL };
+        let cap = if self.watch.is_active() && !live {
+            TOUCH_EVERY * 2
+        } else {
+            MAX_POLL * (1 + self.distance as u32)
+        };
         let since_touch = self.ticket.as_ref().map_or(Duration::ZERO, |t| t.touched.elapsed());
         self.backoff.next(cap).min(TOUCH_EVERY.saturating_sub(since_touch))
     }

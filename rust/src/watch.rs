@@ -2,9 +2,18 @@
 
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use crate::sys::{self, FileId};
+
+/// How far from the front a waiter may watch, so that a long queue leaves half of the
+/// user's inotify instances to other programs.
+pub(crate) static MAX_WATCHERS: LazyLock<usize> = LazyLock::new(|| {
+    let text = std::fs::read_to_string("/proc/sys/user/max_inotify_instances");
+    let limit = text.ok().and_then(|text| text.trim().parse().ok());
+    // A user namespace hides the real limit.
+    limit.filter(|&limit| limit != i32::MAX as usize).unwrap_or(128) / 2
+});
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Target {
