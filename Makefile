@@ -18,7 +18,7 @@ SUPPORTED := linux/arm64 linux/386 darwin/arm64 freebsd/amd64 openbsd/amd64 netb
 UNSUPPORTED := plan9/amd64 illumos/amd64 js/wasm
 
 .PHONY: test test-go test-unit test-grpc test-ts test-rust test-suite test-wine test-mutants fuzz peers \
-	lint lint-go cross verify verify-install verify-reproducible prebuilds soak bench
+	lint lint-go cross verify verify-install verify-reproducible prebuilds soak stress bench
 
 test: test-unit test-grpc test-ts test-rust test-suite
 
@@ -84,6 +84,9 @@ verify-reproducible prebuilds:
 
 soak:
 	$(MAKE) -C conformance soak
+
+stress:
+	scripts/stress
 
 bench:
 	$(MAKE) -C bench bench

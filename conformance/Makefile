@@ -21,7 +21,7 @@ test: all-peers
 
 # By default the race detector sleeps for a second at every exit.
 test-go: peers
-	$(BUILD) -race -o $(PEERS)/go-race ./peers/go
+	$(BUILD) $(RACE) -o $(PEERS)/go-race ./peers/go
 	GORACE=atexit_sleep_ms=0 $(SUITE) -peer go=$(PEERS)/go-race
 
 # Somebody else's implementation, alone and against Go's.
