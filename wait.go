@@ -128,8 +128,8 @@ func (w *waiter) try() (*Lock, error) {
 
 // sleep returns when it is worth looking again.
 func (w *waiter) sleep(ctx context.Context, blocker string) {
-	distance := w.distance
-	if w.ticket != nil && !w.watcher.watching() {
+	distance := 0
+	if w.ticket != nil {
 		distance = w.ticket.distance()
 	}
 	if blocker != w.awaited || distance != w.distance {
