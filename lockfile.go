@@ -25,7 +25,8 @@ var errReplaced = errors.New("it keeps being replaced")
 func (p *path) acquire() (*lockFile, error) {
 	l := locker{path: p}
 	defer l.close()
-	return l.try()
+	held, err := l.try()
+	return held, l.explain(err)
 }
 
 // A locker tries for a lock, perhaps many times. A file that another holds stays
@@ -36,6 +37,7 @@ type locker struct {
 	open *lockFile
 }
 
+// try returns a bare errBusy if another holds the lock: see explain.
 func (l *locker) try() (held *lockFile, err error) {
 	for range lockRounds {
 		if l.open == nil {
@@ -52,6 +54,15 @@ func (l *locker) try() (held *lockFile, err error) {
 		held, l.open = l.open, nil
 	}
 	return held, err
+}
+
+// explain turns errBusy into the refusal. That reads the record, which an idle
+// standby has no use for until it gives up.
+func (l *locker) explain(err error) error {
+	if errors.Is(err, errBusy) {
+		return l.path.locked(readOwner(l.open.file))
+	}
+	return err
 }
 
 func (l *locker) close() {
@@ -81,7 +92,7 @@ func (p *path) openLockFile() (*lockFile, error) {
 func (f *lockFile) take() error {
 	p := f.path
 	if err := p.sys.flock(f.file); errors.Is(err, errBusy) {
-		return p.locked(readOwner(f.file))
+		return err
 	} else if err != nil {
 		return p.lockFailed("locking", err)
 	}

@@ -74,7 +74,7 @@ func (w *waiter) wait(ctx context.Context) (*Lock, error) {
 	for {
 		blocker := w.queueUp()
 		if blocker == "" {
-			if lock, err := w.try(); !errors.Is(err, ErrInUse) {
+			if lock, err := w.try(); !errors.Is(err, errBusy) && !errors.Is(err, ErrInUse) {
 				return lock, err
 			}
 		}
@@ -128,8 +128,8 @@ func (w *waiter) try() (*Lock, error) {
 
 // sleep returns when it is worth looking again.
 func (w *waiter) sleep(ctx context.Context, blocker string) {
-	distance := 0
-	if w.ticket != nil {
+	distance := w.distance // of no interest while an event will say that the blocker has gone
+	if w.ticket != nil && (blocker != w.awaited || !w.watcher.watching()) {
 		distance = w.ticket.distance()
 	}
 	if blocker != w.awaited || distance != w.distance {
@@ -178,10 +178,11 @@ func (w *waiter) giveUp(ctx context.Context, waited time.Duration) error {
 		ahead = len(p.queue().waiters(&w.ticket.entry))
 	}
 	msg := fmt.Sprintf("gave up waiting for %s after %.1fs (attempts: %d, waiters ahead: %d)", p.given, waited.Seconds(), w.attempts, ahead)
-	if w.refusal == nil {
-		w.refusal = w.presumedRefusal()
+	refusal := w.locker.explain(w.refusal)
+	if refusal == nil {
+		refusal = w.presumedRefusal()
 	}
-	return reworded{msg + ": " + w.refusal.Error(), errors.Join(w.refusal, ctx.Err(), context.Cause(ctx))}
+	return reworded{msg + ": " + refusal.Error(), errors.Join(refusal, ctx.Err(), context.Cause(ctx))}
 }
 
 // presumedRefusal stands in for the try that a waiter at the back never made.

@@ -18,7 +18,7 @@ import (
 // cancelled. The zero value watches nothing, and so does one that the kernel turns
 // down; its sleep is then just a sleep.
 type watcher struct {
-	events *os.File
+	open   bool
 	fd     int
 	wd     int // 0 for none
 	yields int // how many more sleeps only give up the processor
@@ -48,12 +48,12 @@ func (w *watcher) watchEntry(name string) (fresh bool) {
 }
 
 func (w *watcher) watch(name string, mask uint32) (fresh bool) {
-	if w.events == nil {
+	if !w.open {
 		fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
 		if err != nil {
 			return false
 		}
-		w.events, w.fd = os.NewFile(uintptr(fd), "inotify"), fd
+		w.open, w.fd = true, fd
 	}
 	wd, err := unix.InotifyAddWatch(w.fd, name, mask|unix.IN_DONT_FOLLOW)
 	if err == nil && wd == w.wd {
@@ -80,28 +80,32 @@ func (w *watcher) sleep(ctx context.Context, d time.Duration) (woken bool) {
 		_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
 		return true
 	}
-	if !w.watching() || w.events.SetReadDeadline(time.Now().Add(d)) != nil {
+	if !w.watching() {
 		backoff.Sleep(ctx, d)
 		return false
 	}
+	// The runtime's poller would spare this thread, but wakes more of them for each heartbeat.
 	interrupted := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
-		_ = w.events.SetReadDeadline(longAgo)
+		_, _ = unix.InotifyRmWatch(w.fd, uint32(w.wd)) // which is an event too
 		close(interrupted)
 	})
-	var events [16 * unix.SizeofInotifyEvent]byte
-	_, err := w.events.Read(events[:])
+	timeout := unix.NsecToTimespec(max(d, 0).Nanoseconds())
+	ready, _ := unix.Ppoll([]unix.PollFd{{Fd: int32(w.fd), Events: unix.POLLIN}}, &timeout, nil)
 	if !stop() {
 		<-interrupted
+		return false
 	}
-	if err == nil {
+	if ready > 0 {
+		var events [16 * unix.SizeofInotifyEvent]byte
+		_, _ = unix.Read(w.fd, events[:])
 		w.yields = yieldsAfterEvent
 	}
-	return err == nil
+	return ready > 0
 }
 
 func (w *watcher) close() {
-	if w.events != nil {
-		_ = w.events.Close()
+	if w.open {
+		_ = unix.Close(w.fd)
 	}
 }

@@ -11,7 +11,7 @@ import { heartbeatMs, Ticket } from "./ticket.js";
 type Take<T> = (file: LockFile) => T | Promise<T>;
 
 /** The first waiter's longest sleep, which bounds a takeover. */
-const firstCapMs = 44;
+const firstCapMs = 60;
 /** With jitter this is still a heartbeat or more, so the others wake only for that. */
 const otherCapMs = 2 * heartbeatMs;
 /** About the least that a handover takes. */
