@@ -89,7 +89,7 @@ func takeover(dir string) {
 	compare(150, returned...)
 }
 
-// nodeTakeover fits ten samples of solosock beside each one of proper-lockfile.
+// nodeTakeover fits thirty samples of solosock beside each one of proper-lockfile.
 func nodeTakeover(dir string) {
 	succeed := func(name string, argv ...string) succession {
 		return succession{dir + "/" + name, argv, startPeer(argv...), 300 * time.Millisecond}
@@ -100,7 +100,7 @@ func nodeTakeover(dir string) {
 	arms := []*arm{{name: "proper-lockfile's defaults"}, {name: "solosock", target: 1.0 / 300}}
 	for range 5 {
 		arms[0].samples = append(arms[0].samples, theirs.untilListening())
-		for range 10 {
+		for range 30 {
 			arms[1].samples = append(arms[1].samples, ours.untilListening())
 		}
 	}
