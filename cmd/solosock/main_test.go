@@ -19,13 +19,7 @@ import (
 
 var must = testenv.Must
 
-func TestMain(m *testing.M) {
-	if testenv.Role() != "" {
-		main()
-		return
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { testenv.Main(m, main) }
 
 func command(args ...string) *exec.Cmd { return testenv.Self("solosock", args...) }
 
@@ -50,14 +44,6 @@ func wantNothingBeside(t *testing.T, sock string) {
 	if left, _ := filepath.Glob(sock + ".*"); len(left) > 0 {
 		t.Errorf("left %v", left)
 	}
-}
-
-func awaitTicket(t *testing.T, sock string) {
-	t.Helper()
-	testenv.Until(t, "it queues", func() bool {
-		tickets, _ := filepath.Glob(sock + ".queue/t.*")
-		return len(tickets) > 0
-	})
 }
 
 func TestHelpAndVersion(t *testing.T) {

@@ -72,7 +72,7 @@ func TestRunWaitsItsTurn(t *testing.T) {
 	expect(t, exitInUse, fmt.Sprint("pid ", holder.Process.Pid), "run", sock, "--", "true")
 
 	interrupted := testenv.Start(t, command("run", "--wait", "10m", sock, "--", "true"))
-	awaitTicket(t, sock)
+	testenv.AwaitTicket(t, sock)
 	must(t, interrupted.Process.Signal(syscall.SIGTERM))
 	wantExit(t, interrupted, 128+15)
 	if _, err := os.Lstat(sock + ".queue"); err == nil {
@@ -81,7 +81,7 @@ func TestRunWaitsItsTurn(t *testing.T) {
 	expect(t, exitInUse, "gave up waiting", "run", "--wait", "1ms", sock, "--", "true")
 
 	standby := testenv.Start(t, command("run", "--wait", "10m", sock, "--", "sh", "-c", "exit 5"))
-	awaitTicket(t, sock)
+	testenv.AwaitTicket(t, sock)
 	finish()
 	wantExit(t, standby, 5)
 }

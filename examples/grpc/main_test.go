@@ -11,13 +11,7 @@ import (
 	"github.com/solosock/solosock/internal/testenv"
 )
 
-func TestMain(m *testing.M) {
-	if testenv.Role() != "" {
-		main()
-		return
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { testenv.Main(m, main) }
 
 func TestClientStartsAndReachesTheDaemon(t *testing.T) {
 	sock := testenv.Dir(t) + "/s"

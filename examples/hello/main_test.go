@@ -11,7 +11,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -25,13 +24,7 @@ import (
 
 var must = testenv.Must
 
-func TestMain(m *testing.M) {
-	if testenv.Role() != "" {
-		main()
-		return
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { testenv.Main(m, main) }
 
 func greeting(cmd *exec.Cmd) string { return fmt.Sprintf("hello from pid %d\n", cmd.Process.Pid) }
 
@@ -186,10 +179,7 @@ func TestHundredRestartsUnderActivation(t *testing.T) {
 			clients.Go(client)
 			clients.Go(client)
 		} else {
-			testenv.Until(t, "the successor queues", func() bool {
-				tickets, _ := filepath.Glob(sock + ".queue/t.*")
-				return len(tickets) > 0
-			})
+			testenv.AwaitTicket(t, sock)
 			// The predecessor cannot exit before finish, so nobody is let in until then.
 			finish := halfRequest(t, sock)
 			must(t, current.Process.Signal(syscall.SIGTERM))

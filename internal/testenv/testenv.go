@@ -99,6 +99,15 @@ func Self(role string, args ...string) *exec.Cmd {
 // Role is empty unless this process came from Self.
 func Role() string { return os.Getenv("SOLOSOCK_TEST_ROLE") }
 
+// Main is a command's TestMain: it runs the tests, or the command itself under Self.
+func Main(m *testing.M, command func()) {
+	if Role() != "" {
+		command()
+		return
+	}
+	m.Run()
+}
+
 // Start starts cmd, and kills it when the test ends.
 func Start(t testing.TB, cmd *exec.Cmd) *exec.Cmd {
 	t.Helper()
@@ -156,6 +165,15 @@ func Curl(t testing.TB, sock string) string {
 		t.Fatalf("curl: %v: %s", err, out)
 	}
 	return string(out)
+}
+
+// AwaitTicket returns once a standby has queued for sock.
+func AwaitTicket(t testing.TB, sock string) {
+	t.Helper()
+	Until(t, "a standby queues for "+sock, func() bool {
+		tickets, _ := filepath.Glob(sock + ".queue/t.*")
+		return len(tickets) > 0
+	})
 }
 
 // Until waits for a condition that has no event to announce it.
