@@ -18,7 +18,7 @@ SUPPORTED := linux/arm64 linux/386 darwin/arm64 freebsd/amd64 openbsd/amd64 netb
 UNSUPPORTED := plan9/amd64 illumos/amd64 js/wasm
 
 .PHONY: test test-go test-unit test-grpc test-ts test-rust test-suite test-wine test-mutants fuzz peers \
-	lint lint-go cross verify verify-install verify-reproducible prebuilds soak stress bench
+	lint lint-go cross compat verify verify-install verify-reproducible prebuilds soak stress bench
 
 test: test-unit test-grpc test-ts test-rust test-suite
 
@@ -69,6 +69,9 @@ lint-go:
 cross:
 	for t in $(SUPPORTED); do echo $$t; CGO_ENABLED=0 GOOS=$${t%/*} GOARCH=$${t#*/} go vet ./... || exit; done
 	for t in $(UNSUPPORTED); do echo $$t; CGO_ENABLED=0 GOOS=$${t%/*} GOARCH=$${t#*/} go build . ./client ./cmd/... || exit; done
+
+compat:
+	compat/run
 
 verify:
 	$(MAKE) -C spec verify

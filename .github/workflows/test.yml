@@ -18,6 +18,8 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # make compat takes the release from history
       - uses: actions/setup-go@v6
         with:
           go-version: stable
@@ -32,6 +34,7 @@ jobs:
           sudo apt-get update
           sudo apt-get install -y gunicorn socat
           sudo env "PATH=$PATH" "RUSTUP_HOME=$HOME/.rustup" SOLOSOCK_NO_SKIP=1 make test
+          sudo env "PATH=$PATH" "RUSTUP_HOME=$HOME/.rustup" SOLOSOCK_NO_SKIP=1 make compat
 
   windows:
     runs-on: windows-latest
