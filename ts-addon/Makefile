@@ -14,7 +14,7 @@ $(PACKAGES): package.json package-lock.json
 	npm ci --no-audit --no-fund --loglevel=error
 	@touch $@
 
-dist/index.js: $(wildcard src/*.ts) tsconfig.json $(PACKAGES)
+dist/index.js: $(wildcard src/*.ts src/sys/*.ts) tsconfig.json $(PACKAGES)
 	$(BIN)/tsc
 	@touch $@
 

@@ -8,10 +8,10 @@ import { mkdirSync, renameSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { binaryPath, hostTarget } from "../dist/target.js";
+import { binaryPath, hostTarget } from "../dist/sys/target.js";
 
 const here = dirname(fileURLToPath(import.meta.url));
-const sources = ["call.c", "files.c", "names.c", "sockets.c"];
+const sources = ["addon.c", "call.c", "files.c", "names.c", "owned.c", "sockets.c"];
 const zigTargets = {
   "linux-x64-glibc": "x86_64-linux-gnu.2.17",
   "linux-arm64-glibc": "aarch64-linux-gnu.2.17",
@@ -56,7 +56,7 @@ function compile(target, [command = "cc", ...args]) {
 /** @param {string} target */
 function isUpToDate(target) {
   const built = statSync(binaryPath(target), { throwIfNoEntry: false })?.mtimeMs ?? -1;
-  return [...sources, "call.h"].every((name) => statSync(join(here, name)).mtimeMs <= built);
+  return [...sources, "call.h", "owned.h"].every((name) => statSync(join(here, name)).mtimeMs <= built);
 }
 
 /**

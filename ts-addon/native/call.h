@@ -1,9 +1,5 @@
-// The addon supplies the system calls that Node lacks. The protocol lives in TypeScript;
-// nothing here decides anything. A call returns its result, or a negated errno, and throws
-// only for a bad argument.
-//
-// This header is what the calls share: argument checks, and the set of descriptors that
-// one thread's copy of the addon has open.
+// What every exported call shares: reading its arguments and building its result. A call
+// returns its result, or a negated errno, and throws only for a bad argument.
 
 #pragma once
 
@@ -11,10 +7,9 @@
 
 #include <errno.h>
 #include <node_api.h>
-#include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
-#include <sys/un.h>
+
+#include "owned.h"
 
 // Above every system's PATH_MAX.
 enum { MAX_STRING = 8192 };
@@ -23,25 +18,11 @@ enum { MAX_STRING = 8192 };
   do (result) = (expression);     \
   while ((result) < 0 && errno == EINTR)
 
-typedef struct Owned Owned;
-
-void owned_remove(Owned *owned, int fd);
-
-// A duplicate of a socket, which a server may or may not have taken and closed.
-typedef struct {
-  int fd;
-  struct sockaddr_un address;
-} Loan;
-
-// Closes it, if that number is still a socket bound to that address.
-int reclaim(const Loan *loan);
-
 typedef struct {
   napi_env env;
   napi_value args[2];
   const char *name;
   Owned *owned;
-  Loan *unsettled;  // its fd is -1 if there is none
 } Call;
 
 // A list of functions ends with {0}.
@@ -69,5 +50,3 @@ napi_value string(const Call *call, const char *value);
 napi_value outcome(const Call *call, int result);
 // The same for a new descriptor, which joins the owned set.
 napi_value adopt(const Call *call, int fd);
-
-extern const Function file_functions[], socket_functions[], name_functions[];

@@ -4,10 +4,8 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "call.h"
@@ -84,32 +82,21 @@ static napi_value js_lend(const Call *call) {
   if (!arg_owned(call, 0, &fd) || !arg_address(call, 1, &loan.address)) return NULL;
   // Not below 3: libuv never closes a standard stream's number.
   RETRY(loan.fd, fcntl(fd, F_DUPFD_CLOEXEC, 3));
-  *call->unsettled = loan;
+  call->owned->unsettled = loan;
   return outcome(call, loan.fd);
 }
 
-// settle()
+// settle() says that a server has taken what lend gave.
 static napi_value js_settle(const Call *call) {
-  call->unsettled->fd = -1;
+  call->owned->unsettled.fd = -1;
   return number(call, 0);
-}
-
-int reclaim(const Loan *loan) {
-  struct sockaddr_un bound = {0};
-  socklen_t size = sizeof bound;
-  if (getsockname(loan->fd, (struct sockaddr *)&bound, &size) < 0 || bound.sun_family != AF_UNIX ||
-      strncmp(bound.sun_path, loan->address.sun_path, sizeof bound.sun_path) != 0) {
-    errno = EBADF;
-    return -1;
-  }
-  return close(loan->fd);
 }
 
 // reclaim(copy, address) closes what lend gave, unless the server has, and settles it.
 static napi_value js_reclaim(const Call *call) {
   Loan loan;
   if (!arg_int(call, 0, INT32_MAX, &loan.fd) || !arg_address(call, 1, &loan.address)) return NULL;
-  if (call->unsettled->fd == loan.fd) call->unsettled->fd = -1;
+  if (call->owned->unsettled.fd == loan.fd) call->owned->unsettled.fd = -1;
   return outcome(call, reclaim(&loan));
 }
 

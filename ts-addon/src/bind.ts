@@ -1,19 +1,25 @@
 import { type BigIntStats, chmodSync } from "node:fs";
 import { attempt, hasCode } from "./errors.js";
-import type { Access } from "./options.js";
 import type { SocketPath } from "./path.js";
-import { clearStale } from "./stale.js";
-import type { FileId } from "./system.js";
+import { probe } from "./stale.js";
+import type { FileID } from "./sys/system.js";
 
-/** A socket with its final group and mode. */
-export interface Bound {
-  readonly fd: number;
-  readonly address: string;
-  readonly id: FileId;
+/** Who may connect: the options, validated and with their defaults filled in. */
+export interface Access {
+  readonly mode: number;
+  readonly group: { readonly name: string; readonly gid: number } | undefined;
 }
 
-/** Runs the bind step up to listen, which is the server's. On failure nothing that it made is left. */
-export function bind(path: SocketPath, access: Access): Bound {
+/** A socket with its final group and mode. */
+export interface Socket {
+  readonly fd: number;
+  readonly address: string;
+  readonly id: FileID;
+  readonly access: Access;
+}
+
+/** Binds a socket and sets its group and mode; the server listens on it later. A failure leaves nothing. */
+export function bind(path: SocketPath, access: Access): Socket {
   const { sys } = path;
   const address = path.address();
   const fd = path.step("creating socket", () => sys.socket());
@@ -23,8 +29,8 @@ export function bind(path: SocketPath, access: Access): Bound {
     attempt(() => sys.close(fd));
     throw hasCode(cause, "EADDRINUSE") ? path.live() : path.failed("binding", cause);
   }
-  const id = identify(path, fd);
-  const socket = { fd, address, id };
+  const id = checkBound(path, fd);
+  const socket = { fd, address, id, access };
   try {
     grant(path, access, id);
   } catch (error) {
@@ -34,14 +40,15 @@ export function bind(path: SocketPath, access: Access): Bound {
   return socket;
 }
 
-function identify(path: SocketPath, fd: number): BigIntStats {
+/** Finds the file that bind made, so that closing can tell it from a successor's. */
+function checkBound(path: SocketPath, fd: number): BigIntStats {
   let info: BigIntStats;
   try {
     info = path.sys.lstatExisting(path.abs);
   } catch (cause) {
-    // We cannot tell which file is ours, but once it is closed it is stale.
+    // Close and probe. Without the inode we cannot tell whether the file is ours, but ours is stale once closed.
     attempt(() => path.sys.close(fd));
-    attempt(() => clearStale(path));
+    attempt(() => probe(path));
     throw path.failed("checking", cause);
   }
   if (info.isSocket()) return info;
@@ -64,9 +71,9 @@ function grant(path: SocketPath, { group, mode }: Access, bound: BigIntStats): v
 
 /**
  * Follows no symlink. Linux before 6.6 has no call for that, and container filters answer
- * the new one with EPERM, so there it looks first.
+ * the new one with EPERM, so there it checks the file and then uses plain chmod.
  */
-function chmod({ sys, abs }: SocketPath, mode: number, id: FileId): void {
+function chmod({ sys, abs }: SocketPath, mode: number, id: FileID): void {
   try {
     sys.lchmod(abs, mode);
   } catch (cause) {
@@ -77,14 +84,16 @@ function chmod({ sys, abs }: SocketPath, mode: number, id: FileId): void {
 }
 
 /** Undoes {@link bind}, after a later failure. */
-export function discard(path: SocketPath, socket: Bound): void {
-  attempt(() => remove(path, socket));
+export function discard(path: SocketPath, socket: Socket): void {
+  attempt(() => unlinkSocket(path, socket));
   attempt(() => path.sys.close(socket.fd));
 }
 
 /** Removes the socket's file if it is still ours. Call it before closing, which frees the inode number for reuse. */
-export function remove(path: SocketPath, { id }: Bound): void {
-  if (path.step("checking", () => path.sys.leadsTo(path.abs, id))) {
-    path.step("removing socket", () => path.sys.unlink(path.abs));
-  }
+export function unlinkSocket(path: SocketPath, socket: Socket): void {
+  if (checkSocket(path, socket)) path.step("removing socket", () => path.sys.unlink(path.abs));
+}
+
+function checkSocket(path: SocketPath, { id }: Socket): boolean {
+  return path.step("checking", () => path.sys.leadsTo(path.abs, id));
 }

@@ -43,19 +43,6 @@ export function attempt<T>(step: () => T): T | undefined {
   }
 }
 
-/** Runs every step even if some fail, and then throws the first failure. */
-export function runAll(...steps: (() => void)[]): void {
-  const failures: unknown[] = [];
-  for (const step of steps) {
-    try {
-      step();
-    } catch (error) {
-      failures.push(error);
-    }
-  }
-  if (failures.length > 0) throw failures[0];
-}
-
 const namedControls: Record<string, string> = { "\t": "\\t", "\n": "\\n", "\r": "\\r" };
 
 /** Keeps text from a file or a configuration from driving the terminal that shows it. */

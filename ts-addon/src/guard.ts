@@ -1,60 +1,53 @@
-import { type Bound, bind } from "./bind.js";
-import { hasCode, type SolosockError } from "./errors.js";
-import type { Access } from "./options.js";
-import type { Pacer } from "./pacer.js";
-import type { SocketPath } from "./path.js";
-import { isSameFile } from "./system.js";
+// Restores a listener's lock file and socket after somebody deletes them.
 
-/** What a guard needs from its listener. */
-export interface Ward {
-  readonly path: SocketPath;
-  readonly access: Access;
-  /** The socket in service, or undefined once the listener is closing. */
-  socket(): Bound | undefined;
-  /** Locks the file at the lock path, if that is no longer the one held. */
-  retakeLock(): void;
-  /** Listens on a new socket in place of the old one. */
-  replace(socket: Bound): void;
-}
+import type { Backoff } from "./backoff.js";
+import { bind, type Socket } from "./bind.js";
+import { attempt, hasCode } from "./errors.js";
+import { checkLock, type LockFile, lock, record, release } from "./lockfile.js";
+import { isSameFile } from "./sys/system.js";
 
-const intervalMs = 1000;
-const somethingElse = "something else is at the path";
+const guardIntervalMs = 1000;
 
-export async function guard(ward: Ward, pacer: Pacer, signal: AbortSignal | undefined): Promise<void> {
-  for (let socket = ward.socket(); socket; socket = ward.socket()) {
-    signal?.throwIfAborted();
-    let delay = intervalMs;
-    try {
-      repair(ward, socket);
-      pacer.reset();
-    } catch (error) {
-      if (hasCode(error, "lost", "unsupported")) throw error;
-      // It proves nothing, and may well be brief.
-      delay = pacer.backOff(intervalMs);
-    }
-    await pacer.sleep(delay);
+/** Runs one repair, and sleeps until the next is due. Throws if the path cannot be had back. */
+export function guardOnce(run: () => void, backoff: Backoff): Promise<void> {
+  try {
+    run();
+  } catch (error) {
+    if (hasCode(error, "lost", "unsupported")) throw error;
+    // Any other failure, such as EMFILE, may be brief, so the next try comes sooner.
+    return backoff.sleep(backoff.next(guardIntervalMs));
   }
+  backoff.reset();
+  return backoff.sleep(guardIntervalMs);
 }
 
-/** One look. It returns only if both files are ours by the end. */
-function repair(ward: Ward, socket: Bound): void {
-  const { path } = ward;
+/** Makes both files ours again, or throws. Returns the new socket, if it had to bind one. */
+export function repair(file: LockFile, socket: Socket): Socket | undefined {
+  const { path } = file;
+  const lost = (why: string) => path.refuse("lost", `${path.given} was lost: ${why}`);
+  const somethingElse = "something else is at the path";
   const info = unlessGone(() => path.sys.lstat(path.abs));
-  if (info && !isSameFile(info, socket.id)) throw lost(path, somethingElse);
+  if (info && !isSameFile(info, socket.id)) throw lost(somethingElse);
   try {
-    ward.retakeLock();
+    if (!checkLock(file)) relock(file);
   } catch (error) {
-    if (isGone((error as Error).cause)) throw lost(path, "its directory is gone");
-    // While our socket is there, whoever has the lock is about to be refused.
+    if (isGone((error as Error).cause)) throw lost("its directory is gone");
+    // A held lock is no loss while our socket is there: its holder will find the socket live, and let go.
     if (info || !hasCode(error, "locked")) throw error;
-    throw lost(path, "the socket is gone and another instance holds the lock");
+    throw lost("the socket is gone and another instance holds the lock");
   }
-  if (info) return;
   try {
-    ward.replace(bind(path, ward.access));
+    return info ? undefined : bind(path, socket.access);
   } catch (error) {
-    throw hasCode(error, "live", "not-socket") ? lost(path, somethingElse) : error;
+    throw hasCode(error, "live", "not-socket") ? lost(somethingElse) : error;
   }
+}
+
+/** Moves the lock to the file that is now at PATH.lock. It changes `file` in place, since a Lock may share it. */
+function relock(file: LockFile): void {
+  const old = { ...file };
+  record(Object.assign(file, lock(file.path)));
+  attempt(() => release(old));
 }
 
 function unlessGone<T>(look: () => T): T | undefined {
@@ -68,8 +61,4 @@ function unlessGone<T>(look: () => T): T | undefined {
 
 function isGone(error: unknown): boolean {
   return hasCode(error, "ENOENT", "ENOTDIR");
-}
-
-function lost(path: SocketPath, why: string): SolosockError {
-  return path.refuse("lost", `${path.given} was lost: ${why}`);
 }

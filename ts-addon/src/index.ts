@@ -1,12 +1,13 @@
 import type { Server } from "node:net";
 import type { AbortOptions, Listener, ListenOptions, Lock, Status } from "./api.js";
 import { inspectLock, inspectSocket } from "./inspect.js";
+import { open, openUnder } from "./listener.js";
 import { PathLock } from "./lock.js";
-import { acquire } from "./lockfile.js";
-import { checkAccess, checkSignal } from "./options.js";
+import { lock, record, release } from "./lockfile.js";
+import { validateAccess, validateSignal } from "./options.js";
 import { SocketPath } from "./path.js";
 import { Queue } from "./queue.js";
-import { checkServer } from "./server.js";
+import { validateServer } from "./server.js";
 import { wait } from "./wait.js";
 
 export type { AbortOptions, Listener, ListenOptions, Lock, Owner, Status } from "./api.js";
@@ -20,10 +21,7 @@ export { type ErrorCode, SolosockError } from "./errors.js";
  * takes the lock itself, and closes it last of all.
  */
 export async function openListener(server: Server, sockPath: string, options?: ListenOptions): Promise<Listener> {
-  const path = new SocketPath(sockPath);
-  const access = checkAccess(path, options);
-  checkServer(path, server);
-  return PathLock.open(path, acquire(path), server, access);
+  return open(new SocketPath(sockPath), server, options);
 }
 
 /**
@@ -40,10 +38,14 @@ export async function waitListener(
   options?: ListenOptions & AbortOptions,
 ): Promise<Listener> {
   const path = new SocketPath(sockPath);
-  const access = checkAccess(path, options);
-  const signal = checkSignal(path, options);
-  checkServer(path, server);
-  return wait(path, signal, (file) => PathLock.open(path, file, server, access));
+  const access = validateAccess(path, options);
+  const signal = validateSignal(path, options);
+  validateServer(path, server);
+  return wait(path, signal, (file) => {
+    // Validate again: the server may have been put to other use during the wait.
+    validateServer(path, server);
+    return openUnder(file, server, access, () => release(file)).start();
+  });
 }
 
 /**
@@ -51,8 +53,9 @@ export async function waitListener(
  * no socket it is a plain single-instance lock, and `sockPath` may be of any length.
  */
 export function tryLock(sockPath: string): Lock {
-  const path = new SocketPath(sockPath);
-  return new PathLock(path, acquire(path));
+  const file = lock(new SocketPath(sockPath));
+  record(file);
+  return new PathLock(file);
 }
 
 /**
@@ -61,7 +64,10 @@ export function tryLock(sockPath: string): Lock {
  */
 export async function waitLock(sockPath: string, options?: AbortOptions): Promise<Lock> {
   const path = new SocketPath(sockPath);
-  return wait(path, checkSignal(path, options), (file) => PathLock.unlessLive(path, file));
+  return wait(path, validateSignal(path, options), (file) => {
+    if (inspectSocket(path) === "live") throw path.live();
+    return new PathLock(file);
+  });
 }
 
 /**

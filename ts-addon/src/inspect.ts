@@ -3,14 +3,14 @@ import type { Status } from "./api.js";
 import { attempt, escapeControls, hasCode } from "./errors.js";
 import { asHolder, isLocal, liveness, ownerOf, ownHost, pidNamespace } from "./owner.js";
 import type { SocketPath } from "./path.js";
-import { type Holding, searchLocks } from "./proclocks.js";
-import { type OwnerRecord, parseRecord, readRecord } from "./record.js";
-import { probe } from "./stale.js";
-import type { FileId } from "./system.js";
+import { type Record, readRecord } from "./record.js";
+import { examine } from "./stale.js";
+import { type LockStatus, searchLocks } from "./sys/proclocks.js";
+import type { FileID } from "./sys/system.js";
 
 export function inspectSocket(path: SocketPath): Status["socket"] {
   try {
-    return probe(path);
+    return examine(path);
   } catch (refusal) {
     if (hasCode(refusal, "live")) return "live";
     return hasCode(refusal, "not-socket") ? "not-socket" : "unknown";
@@ -24,7 +24,7 @@ export function inspectLock(path: SocketPath): Pick<Status, "lock" | "owner"> {
   const { lock, pid } = findHolder(path, info);
   const record = peekRecord(path);
   if (pid && !(record?.pid === pid && isLocal(record))) {
-    // The kernel knows better than a record that an earlier owner left.
+    // Report the pid that the kernel names, since the record may be an earlier owner's.
     const owner = { pid, host: escapeControls(ownHost()), since: undefined, liveness: liveness(pid) };
     return { lock, owner: asHolder(owner) };
   }
@@ -33,11 +33,11 @@ export function inspectLock(path: SocketPath): Pick<Status, "lock" | "owner"> {
 }
 
 /** Reads the record without creating or locking its file. */
-export function peekRecord(path: SocketPath): OwnerRecord | undefined {
-  return peek(path, (fd) => parseRecord(readRecord(path.sys, fd)));
+export function peekRecord(path: SocketPath): Record | undefined {
+  return peek(path, (fd) => readRecord(path.sys, fd));
 }
 
-function findHolder(path: SocketPath, id: FileId): Holding {
+function findHolder(path: SocketPath, id: FileID): LockStatus {
   if (process.platform === "linux") {
     return searchLocks(id, pidNamespace(), () => readFileSync("/proc/locks", "latin1"));
   }

@@ -1,82 +1,130 @@
+// Opening and closing.
+
 import type { Server } from "node:net";
-import type { AbortOptions, Listener } from "./api.js";
-import { type Bound, remove } from "./bind.js";
-import { guard, type Ward } from "./guard.js";
-import { checkSignal } from "./options.js";
-import { Pacer } from "./pacer.js";
+import type { AbortOptions, Listener, ListenOptions } from "./api.js";
+import { Backoff } from "./backoff.js";
+import { type Access, bind, type Socket, unlinkSocket } from "./bind.js";
+import { attempt } from "./errors.js";
+import { guardOnce, repair } from "./guard.js";
+import { type LockFile, lock, record, release } from "./lockfile.js";
+import { validate, validateSignal } from "./options.js";
+import type { SocketPath } from "./path.js";
 import { type Retired, rebind } from "./rebind.js";
 import { inService, interceptClose, listen } from "./server.js";
+import { probe } from "./stale.js";
 
-/** What a listener needs from its lock. */
-export interface Tenancy extends Pick<Ward, "path" | "access" | "retakeLock"> {
-  /** Called once, when the socket is gone and its connections have ended. */
-  end(): void;
+/** Makes `server` the only listener on the path. Closing the listener releases the lock. */
+export async function open(path: SocketPath, server: Server, options?: ListenOptions): Promise<Listener> {
+  const access = validate(path, server, options);
+  const file = lock(path);
+  record(file);
+  try {
+    const replacedStale = probe(path);
+    const socket = bind(path, access);
+    return await new SocketListener(file, server, socket, replacedStale, () => release(file)).start();
+  } catch (error) {
+    attempt(() => release(file));
+    throw error;
+  }
+}
+
+/** The last two steps of {@link open}, for a caller that has the lock already. Start the result. */
+export function openUnder(file: LockFile, server: Server, access: Access, afterClose: () => void): SocketListener {
+  const replacedStale = probe(file.path);
+  return new SocketListener(file, server, bind(file.path, access), replacedStale, afterClose);
 }
 
 export class SocketListener implements Listener {
   readonly replacedStale: boolean;
-  readonly #tenancy: Tenancy;
+  readonly #file: LockFile;
   readonly #server: Server;
-  #socket: Bound;
-  /** Draining lasts from the socket's removal until the last connection ends. */
+  readonly #afterClose: () => void;
+  #socket: Socket;
   #state: "open" | "draining" | "closed" = "open";
-  /** Kept for the next call of close, since closing the server directly has nobody to tell. */
+  /** Kept for the next call of close, since a direct server.close() cannot report them. */
   readonly #failures: unknown[] = [];
-  readonly #guards = new Set<Pacer>();
+  readonly #guards = new Set<Backoff>();
   readonly #retired: Retired = new Set();
   #restoreClose = () => {};
-  #onClosed = () => {};
+  #resolveClosed = () => {};
   readonly #closed = new Promise<void>((resolve) => {
-    this.#onClosed = resolve;
+    this.#resolveClosed = resolve;
   });
 
-  constructor(tenancy: Tenancy, server: Server, socket: Bound, replacedStale: boolean) {
-    this.#tenancy = tenancy;
+  constructor(file: LockFile, server: Server, socket: Socket, replacedStale: boolean, afterClose: () => void) {
+    this.#file = file;
     this.#server = server;
     this.#socket = socket;
     this.replacedStale = replacedStale;
+    this.#afterClose = afterClose;
   }
 
-  async start(): Promise<void> {
+  /** Closes in two halves, with the server's connections draining between them. */
+  async close(): Promise<void> {
+    if (this.#state === "open") this.#closeSocket(() => this.#server.listening && this.#server.close());
+    await this.#closed;
+    const failures = this.#failures.splice(0);
+    if (failures.length > 0) throw failures[0];
+  }
+
+  /** The first half: removes the socket's file, and then closes the socket. */
+  #closeSocket(closeServer?: () => void): void {
+    this.#state = "draining";
+    const { path } = this.#file;
+    this.#keepFailure(() => unlinkSocket(path, this.#socket));
+    try {
+      closeServer?.();
+    } finally {
+      this.#keepFailure(() => path.step("closing socket", () => path.sys.close(this.#socket.fd)));
+      for (const close of this.#retired) close();
+      for (const backoff of this.#guards) backoff.wake();
+    }
+  }
+
+  /** The second half: gives the server back, and runs `afterClose`, which may release the lock. */
+  #finish(): void {
+    if (this.#state === "closed") return;
+    if (this.#state === "open") this.#closeSocket();
+    this.#state = "closed";
+    this.#restoreClose();
+    inService.delete(this.#server);
+    this.#server.off("close", this.#serverClosed);
+    this.#keepFailure(this.#afterClose);
+    this.#resolveClosed();
+  }
+
+  /** Makes the server listen on the socket. A failure closes the listener. */
+  async start(): Promise<this> {
     const server = this.#server;
     inService.add(server);
-    const listening = listen(this.#tenancy.path, server, this.#socket);
-    this.#restoreClose = interceptClose(server, (close) => this.#stop(close));
+    const listening = listen(this.#file.path, server, this.#socket);
+    this.#restoreClose = interceptClose(server, (close) =>
+      this.#state === "open" ? this.#closeSocket(close) : close(),
+    );
     // Ahead of the caller's own handlers, so that they find the path free.
     server.prependListener("close", this.#serverClosed);
     try {
       await listening;
+      return this;
     } catch (error) {
       this.#finish();
       throw error;
     }
   }
 
-  async close(): Promise<void> {
-    if (this.#state === "open") this.#stop(() => this.#server.listening && this.#server.close());
-    await this.#closed;
-    const failures = this.#failures.splice(0);
-    if (failures.length > 0) throw failures[0];
-  }
-
   async guard(options?: AbortOptions): Promise<void> {
-    const signal = checkSignal(this.#tenancy.path, options);
-    const ward: Ward = {
-      ...this.#tenancy,
-      socket: () => (this.#state === "open" && this.#server.listening ? this.#socket : undefined),
-      replace: (socket) => {
-        rebind(ward.path, this.#server, this.#socket, socket, this.#retired);
-        this.#socket = socket;
-      },
-    };
+    const signal = validateSignal(this.#file.path, options);
     // The server decides whether the process lives, and it may have been unref'd.
-    const pacer = new Pacer(signal, { keepsAlive: false });
-    this.#guards.add(pacer);
+    const backoff = new Backoff(signal, { keepsAlive: false });
+    this.#guards.add(backoff);
     try {
-      await guard(ward, pacer, signal);
+      while (this.#state === "open" && this.#server.listening) {
+        signal?.throwIfAborted();
+        await guardOnce(() => this.#repair(), backoff);
+      }
     } finally {
-      this.#guards.delete(pacer);
-      pacer.close();
+      this.#guards.delete(backoff);
+      backoff.close();
     }
   }
 
@@ -84,39 +132,17 @@ export class SocketListener implements Listener {
     return this.close();
   }
 
+  #repair(): void {
+    const fresh = repair(this.#file, this.#socket);
+    if (!fresh) return;
+    rebind(this.#file.path, this.#server, this.#socket, fresh, this.#retired);
+    this.#socket = fresh;
+  }
+
   readonly #serverClosed = (): void => {
-    // The event can be left over from the server's previous use.
+    // A server that still listens is emitting an event left over from its previous use.
     if (this.#state !== "open" || !this.#server.listening) this.#finish();
   };
-
-  /** Runs the first three steps of closing, unless they have run. */
-  #stop(closeServer?: () => void): void {
-    if (this.#state !== "open") {
-      closeServer?.();
-      return;
-    }
-    this.#state = "draining";
-    const { path } = this.#tenancy;
-    this.#keepFailure(() => remove(path, this.#socket));
-    try {
-      closeServer?.();
-    } finally {
-      this.#keepFailure(() => path.step("closing socket", () => path.sys.close(this.#socket.fd)));
-      for (const close of this.#retired) close();
-      for (const pacer of this.#guards) pacer.wake();
-    }
-  }
-
-  #finish(): void {
-    if (this.#state === "closed") return;
-    this.#stop();
-    this.#state = "closed";
-    this.#restoreClose();
-    inService.delete(this.#server);
-    this.#server.off("close", this.#serverClosed);
-    this.#keepFailure(() => this.#tenancy.end());
-    this.#onClosed();
-  }
 
   #keepFailure(step: () => void): void {
     try {

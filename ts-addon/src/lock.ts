@@ -1,77 +1,40 @@
 import type { Server } from "node:net";
 import type { Listener, ListenOptions, Lock } from "./api.js";
-import { bind } from "./bind.js";
 import { attempt } from "./errors.js";
-import { inspectSocket } from "./inspect.js";
-import { SocketListener } from "./listener.js";
-import { acquire, type LockFile, release } from "./lockfile.js";
-import { type Access, checkAccess } from "./options.js";
-import type { SocketPath } from "./path.js";
-import { checkServer } from "./server.js";
-import { clearStale } from "./stale.js";
+import { openUnder, type SocketListener } from "./listener.js";
+import { type LockFile, release } from "./lockfile.js";
+import { validateAccess } from "./options.js";
+import { validateServer } from "./server.js";
+import { probe } from "./stale.js";
 
+/** A lock that the caller holds, and that outlives its listeners. */
 export class PathLock implements Lock {
-  readonly #path: SocketPath;
-  /** Undefined once released. */
-  #file: LockFile | undefined;
+  readonly #file: LockFile;
   #listener: SocketListener | undefined;
   #closing: Promise<void> | undefined;
 
-  constructor(path: SocketPath, file: LockFile) {
-    this.#path = path;
+  constructor(file: LockFile) {
     this.#file = file;
   }
 
-  /** Listens under a lock that is released with the listener, or at once if there is none to be had. */
-  static async open(path: SocketPath, file: LockFile, server: Server, access: Access): Promise<Listener> {
-    const lock = new PathLock(path, file);
-    try {
-      // Again, since a standby's server may have been put to other use while it waited.
-      checkServer(path, server);
-      return await lock.#listen(server, access, () => lock.#release());
-    } catch (error) {
-      attempt(() => lock.#release());
-      throw error;
-    }
-  }
-
-  /** Keeps a standby's lock, unless a listen would be refused as live. */
-  static unlessLive(path: SocketPath, file: LockFile): Lock {
-    if (inspectSocket(path) !== "live") return new PathLock(path, file);
-    attempt(() => release(path, file));
-    throw path.live();
-  }
-
   async listen(server: Server, options?: ListenOptions): Promise<Listener> {
-    const access = checkAccess(this.#path, options);
-    this.#checkOpen();
+    const { path } = this.#file;
+    const access = validateAccess(path, options);
+    this.#requireOpen();
     if (this.#listener) {
-      const message = `the lock on ${this.#path.given} already has a listener; close that first`;
-      throw this.#path.refuse("invalid-option", message);
+      throw path.refuse("invalid-option", `the lock on ${path.given} already has a listener; close that first`);
     }
-    checkServer(this.#path, server);
-    return this.#listen(server, access);
-  }
-
-  async #listen(server: Server, access: Access, afterClose?: () => void): Promise<Listener> {
-    const path = this.#path;
-    const replacedStale = clearStale(path);
-    const socket = bind(path, access);
-    const end = () => {
+    validateServer(path, server);
+    this.#listener = openUnder(this.#file, server, access, () => {
       this.#listener = undefined;
-      afterClose?.();
-    };
-    const tenancy = { path, access, end, retakeLock: () => this.#retake() };
-    const listener = new SocketListener(tenancy, server, socket, replacedStale);
-    this.#listener = listener;
-    await listener.start();
-    return listener;
+    });
+    return this.#listener.start();
   }
 
   clearStale(): boolean {
-    this.#path.address();
-    this.#checkOpen();
-    return clearStale(this.#path);
+    this.#file.path.address(); // refuses a path that is too long for a socket
+    this.#requireOpen();
+    return probe(this.#file.path);
   }
 
   close(): Promise<void> {
@@ -88,29 +51,14 @@ export class PathLock implements Lock {
     try {
       if (this.#listener) await this.#listener.close();
     } catch (error) {
-      attempt(() => this.#release());
+      attempt(() => release(this.#file));
       throw error;
     }
-    this.#release();
+    release(this.#file);
   }
 
-  #retake(): void {
-    const path = this.#path;
-    const old = this.#file;
-    if (!old || path.lockStep("checking lock", () => path.sys.leadsTo(path.lockName, old.id))) return;
-    this.#file = acquire(path);
-    attempt(() => release(path, old));
-  }
-
-  #release(): void {
-    const file = this.#file;
-    this.#file = undefined;
-    if (file) release(this.#path, file);
-  }
-
-  #checkOpen(): void {
-    if (this.#closing) {
-      throw this.#path.refuse("invalid-option", `the lock on ${this.#path.given} is closed; take it again`);
-    }
+  #requireOpen(): void {
+    const { path } = this.#file;
+    if (this.#closing) throw path.refuse("invalid-option", `the lock on ${path.given} is closed; take it again`);
   }
 }

@@ -1,31 +1,64 @@
-import { attempt, hasCode, runAll, type SolosockError } from "./errors.js";
-import { holderIn, ownRecord } from "./owner.js";
+// The lock and record steps, and their undoing.
+
+import { attempt, hasCode, type SolosockError } from "./errors.js";
+import { holderOf, ownRecord } from "./owner.js";
 import type { SocketPath } from "./path.js";
 import { formatRecord, readRecord, releasedRecord, writeRecord } from "./record.js";
-import { type FileId, kindOf } from "./system.js";
+import { type FileID, kindOf } from "./sys/system.js";
 
 const lockRounds = 8;
 
 /** An open PATH.lock. */
 export interface LockFile {
+  readonly path: SocketPath;
   readonly fd: number;
-  readonly id: FileId;
+  readonly id: FileID;
+  released?: boolean;
 }
 
-/** Runs the lock and record steps. */
-export function acquire(path: SocketPath): LockFile {
-  const contender = new Contender(path);
+/** Takes the lock without waiting, or throws the refusal. */
+export function lock(path: SocketPath): LockFile {
+  const locker = new Locker(path);
   try {
-    const file = contender.try();
+    const file = locker.try();
     if (file) return file;
-    throw contender.refusal();
+    throw locker.refusal();
   } finally {
-    contender.close();
+    locker.close();
   }
 }
 
+/** Writes this process into the lock file, so that whoever is refused can name the holder. */
+export function record({ path, fd }: LockFile): void {
+  writeRecord(path.sys, fd, formatRecord(ownRecord()));
+}
+
+/**
+ * Gives up the lock; a second call does nothing. The file stays, because removing it would let
+ * one starter lock the old inode while another locks a new one.
+ */
+export function release(file: LockFile): void {
+  if (file.released) return;
+  file.released = true;
+  const { path, fd } = file;
+  writeRecord(path.sys, fd, releasedRecord);
+  try {
+    // After a bare close, a child between fork and exec would keep the lock held.
+    path.lockStep("unlocking", () => path.sys.unlock(fd));
+  } catch (error) {
+    attempt(() => path.sys.close(fd));
+    throw error;
+  }
+  path.lockStep("closing lock", () => path.sys.close(fd));
+}
+
+/** Whether PATH.lock still leads to this file. A lock on a deleted file excludes nobody. */
+export function checkLock({ path, id }: LockFile): boolean {
+  return path.lockStep("checking lock", () => path.sys.leadsTo(path.lockName, id));
+}
+
 /** Tries for the lock. It keeps a busy file open, so that a waiter's next try is one system call. */
-export class Contender {
+export class Locker {
   readonly #path: SocketPath;
   #file: LockFile | undefined;
 
@@ -36,29 +69,26 @@ export class Contender {
   /** Returns the file, locked and now the caller's, or undefined if somebody else has the lock. */
   try(): LockFile | undefined {
     const path = this.#path;
-    const { sys } = path;
     for (let round = 0; round < lockRounds; round++) {
-      this.#file ??= openLockFile(path);
+      this.#file ??= openLock(path);
       const file = this.#file;
-      if (!path.lockStep("locking", () => sys.flock(file.fd, "exclusive"))) return undefined;
+      if (!path.lockStep("locking", () => path.sys.flock(file.fd, "exclusive"))) return undefined;
       try {
-        // A lock on a file that was deleted since we opened it excludes nobody.
-        if (path.lockStep("checking lock", () => sys.leadsTo(path.lockName, file.id))) {
-          writeRecord(sys, file.fd, formatRecord(ownRecord()));
+        if (checkLock(file)) {
           this.#file = undefined;
           return file;
         }
       } finally {
-        if (this.#file) attempt(() => sys.unlock(file.fd));
+        if (this.#file) attempt(() => path.sys.unlock(file.fd));
         this.close();
       }
     }
     throw path.lockFailed("checking lock", "it keeps being replaced");
   }
 
-  /** Words the last try's failure. */
+  /** Returns the error for a try that found the lock held, naming the holder if the record does. */
   refusal(): SolosockError {
-    return this.#path.locked(this.#file && holderIn(readRecord(this.#path.sys, this.#file.fd)));
+    return this.#path.locked(this.#file && holderOf(readRecord(this.#path.sys, this.#file.fd)));
   }
 
   close(): void {
@@ -68,17 +98,7 @@ export class Contender {
   }
 }
 
-/** Leaves the file in place: unlinking it would let one starter lock the old inode and another a new one. */
-export function release(path: SocketPath, { fd }: LockFile): void {
-  writeRecord(path.sys, fd, releasedRecord);
-  runAll(
-    // After a bare close, a child between fork and exec would keep the lock held.
-    () => path.lockStep("unlocking", () => path.sys.unlock(fd)),
-    () => path.lockStep("closing lock", () => path.sys.close(fd)),
-  );
-}
-
-function openLockFile(path: SocketPath): LockFile {
+function openLock(path: SocketPath): LockFile {
   let fd: number;
   try {
     fd = path.sys.open(path.lockName, "create");
@@ -90,7 +110,7 @@ function openLockFile(path: SocketPath): LockFile {
     const id = path.lockStep("opening lock", () => path.sys.fstat(fd));
     const kind = kindOf(id);
     if (kind !== "regular file") throw path.lockFailed("opening lock", `not a regular file (${kind})`);
-    return { fd, id };
+    return { path, fd, id };
   } catch (error) {
     attempt(() => path.sys.close(fd));
     throw error;

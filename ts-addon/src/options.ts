@@ -1,28 +1,30 @@
 import type { AbortOptions, ListenOptions } from "./api.js";
+import type { Access } from "./bind.js";
 import { escapeControls } from "./errors.js";
 import { type SocketPath, typeName } from "./path.js";
+import { validateServer } from "./server.js";
 
-/** Options, validated and with their defaults filled in. */
-export interface Access {
-  readonly mode: number;
-  readonly group: { readonly name: string; readonly gid: number } | undefined;
+// One below (gid_t)-1, which tells chown to leave the group as it is.
+const maxGID = 4294967294;
+
+/** Refuses bad arguments before anything is touched. SocketPath has checked the path's spelling. */
+export function validate(path: SocketPath, server: unknown, options?: ListenOptions): Access {
+  const access = validateAccess(path, options);
+  validateServer(path, server);
+  return access;
 }
 
-// To chown, the next gid up means "leave the group as it is".
-const maxGid = 4294967294;
-
-/** Checks all that a listener needs and a bare lock does not. */
-export function checkAccess(path: SocketPath, options: ListenOptions = {}): Access {
-  path.address();
-  checkIsObject(path, options);
+export function validateAccess(path: SocketPath, options: ListenOptions = {}): Access {
+  path.address(); // refuses a path that is too long for a socket
+  validateIsObject(path, options);
   const { group = "", mode = group === "" ? 0o600 : 0o660 } = options;
-  checkMode(path, mode);
+  validateMode(path, mode);
   return { mode, group: group === "" ? undefined : { gid: lookUpGroup(path, group), name: `${group}` } };
 }
 
-export function checkSignal(path: SocketPath, options: AbortOptions = {}): AbortSignal | undefined {
-  checkIsObject(path, options);
-  // Ignoring either of these would wait for ever.
+export function validateSignal(path: SocketPath, options: AbortOptions = {}): AbortSignal | undefined {
+  validateIsObject(path, options);
+  // Refuse two likely mistakes, since ignoring them would make the call wait for ever.
   if ("aborted" in options) {
     throw path.refuse("invalid-option", "invalid options: give { signal }, not the signal itself");
   }
@@ -38,13 +40,13 @@ export function checkSignal(path: SocketPath, options: AbortOptions = {}): Abort
   return signal;
 }
 
-function checkIsObject(path: SocketPath, options: unknown): void {
+function validateIsObject(path: SocketPath, options: unknown): void {
   if (typeof options !== "object" || options === null) {
     throw path.refuse("invalid-option", `invalid options: give an object, not ${typeName(options)}`);
   }
 }
 
-function checkMode(path: SocketPath, mode: number): void {
+function validateMode(path: SocketPath, mode: number): void {
   if (!Number.isInteger(mode) || mode < 0) {
     const given = typeof mode === "number" ? mode : typeName(mode);
     throw path.refuse("invalid-option", `invalid mode: it is ${given}; give permission bits, such as 0o660`);
@@ -68,6 +70,6 @@ function lookUpGroup(path: SocketPath, group: string | number): number {
     throw path.refuse("io", `looking up group ${quoted}: ${path.sys.describe(cause)}`, cause);
   }
   if (gid === undefined) throw invalid("no such group; give an existing name or a numeric gid");
-  if (!Number.isInteger(gid) || gid < 0 || gid > maxGid) throw invalid(`a gid must be between 0 and ${maxGid}`);
+  if (!Number.isInteger(gid) || gid < 0 || gid > maxGID) throw invalid(`a gid must be between 0 and ${maxGID}`);
   return gid;
 }

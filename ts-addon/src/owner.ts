@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { hostname } from "node:os";
 import type { Owner } from "./api.js";
 import { attempt, escapeControls, hasCode } from "./errors.js";
-import { type OwnerRecord, parseRecord } from "./record.js";
+import type { Record } from "./record.js";
 
 let pidns: bigint | undefined;
 
@@ -17,17 +17,17 @@ export function ownHost(): string {
   return attempt(hostname) ?? "";
 }
 
-export function ownRecord(): OwnerRecord {
+export function ownRecord(): Record {
   return { pid: process.pid, host: ownHost(), pidns: pidNamespace(), since: Math.floor(Date.now() / 1000) };
 }
 
-/** Whether the record's pid means to us what it meant to its writer. */
-export function isLocal(record: OwnerRecord): boolean {
+/** Whether the record comes from our host and PID namespace. Only then does its pid name a process that we can test. */
+export function isLocal(record: Record): boolean {
   const comparable = record.host !== "" && (record.pidns !== 0n || process.platform !== "linux");
   return comparable && record.host === ownHost() && record.pidns === pidNamespace();
 }
 
-export function ownerOf(record: OwnerRecord): Owner {
+export function ownerOf(record: Record): Owner {
   return {
     pid: record.pid,
     host: escapeControls(record.host),
@@ -41,9 +41,8 @@ export function asHolder(owner: Owner | undefined): Owner | undefined {
   return owner?.liveness === "dead" ? undefined : owner;
 }
 
-/** The holder that the content of a held lock file names. */
-export function holderIn(content: Buffer): Owner | undefined {
-  const record = parseRecord(content);
+/** The holder that the record of a held lock names. */
+export function holderOf(record: Record | undefined): Owner | undefined {
   return asHolder(record && ownerOf(record));
 }
 

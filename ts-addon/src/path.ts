@@ -1,8 +1,8 @@
 import { type BigIntStats, realpathSync } from "node:fs";
-import { loadAddon } from "./addon.js";
 import type { Owner } from "./api.js";
 import { attempt, type ErrorCode, escapeControls, SolosockError } from "./errors.js";
-import { kindOf, System } from "./system.js";
+import { loadAddon } from "./sys/addon.js";
+import { kindOf, System } from "./sys/system.js";
 
 const maxAddress = process.platform === "linux" ? 107 : 103;
 const giveFilePath = "give a file path such as /run/app/app.sock";

@@ -1,12 +1,12 @@
 // The directory PATH.queue. It decides only who tries next. Exclusion never rests on it,
 // which is why its failures can be ignored.
 
-import { lstatSync, opendirSync, readdirSync, rmdirSync, type Stats } from "node:fs";
+import { lstatSync, readdirSync, rmdirSync, type Stats } from "node:fs";
 import { attempt, hasCode } from "./errors.js";
 import type { SocketPath } from "./path.js";
-import type { System } from "./system.js";
+import type { System } from "./sys/system.js";
 
-/** A doorway, c.TOKEN, or a ticket, t.ORDER-PID-TOKEN. */
+/** A ticket, t.ORDER-PID-TOKEN, or a doorway, c.TOKEN, which stands for a waiter that is choosing its order. */
 export interface Entry {
   /** The whole path. */
   readonly file: string;
@@ -39,29 +39,21 @@ export class Queue {
 
   /** Returns the entries that it can read, in no order. */
   scan(): Entry[] {
-    return this.#names().flatMap((name) => this.#parse(name) ?? []);
+    const names = (this.exists() && attempt(() => readdirSync(this.dir))) || [];
+    return names.flatMap((name) => {
+      const [, order, token] = entryName.exec(name) ?? [];
+      return token ? { file: `${this.dir}/${name}`, doorway: !order, order: Number(order ?? 0), token } : [];
+    });
   }
 
   /** Returns the tickets ahead of `own`, in order. */
   ahead(own: Entry): Entry[] {
-    // Each handover does this, so the long tail of later tickets is not even parsed.
-    return this.#names()
-      .filter((name) => Number.parseInt(name.slice(2), 10) <= own.order)
-      .flatMap((name) => this.#parse(name) ?? [])
+    return this.scan()
       .filter((entry) => !entry.doorway && compareTickets(entry, own) < 0)
       .sort(compareTickets);
   }
 
-  #names(): string[] {
-    return (this.exists() && attempt(() => readdirSync(this.dir))) || [];
-  }
-
-  #parse(name: string): Entry | undefined {
-    const [, order, token] = entryName.exec(name) ?? [];
-    return token ? { file: `${this.dir}/${name}`, doorway: !order, order: Number(order ?? 0), token } : undefined;
-  }
-
-  /** A file with content, or of another kind, is somebody else's whatever its name. */
+  /** Returns undefined unless it is an empty regular file. Any other is somebody else's, whatever its name. */
   stat(entry: Entry): Stats | undefined {
     const info = peek(entry.file);
     return info?.isFile() && info.size === 0 ? info : undefined;
@@ -70,8 +62,8 @@ export class Queue {
   /** Whether the entry's owner is neither dead nor hung. If it is either, `sweep` removes the entry. */
   test(entry: Entry, { sweep }: { sweep: boolean }): boolean {
     const { sys } = this;
-    // The clock is read on both sides, so that a stall of ours neither ages a live file nor
-    // puts it in the future. That counts as hung, or a clock set back would wedge the queue.
+    // Read the clock before and after the lstat, so that a stall of ours cannot make a live file
+    // look old or early. An early one counts as hung, or a clock set back would block the queue.
     const before = Date.now();
     const info = this.stat(entry);
     if (!info) return false;
@@ -84,8 +76,8 @@ export class Queue {
     }
     const dead = fd !== undefined && attempt(() => sys.flock(fd, "shared"));
     const live = !dead && !hung;
-    // The shared lock lasts through the unlink, so an owner that has yet to lock its
-    // doorway fails to, and starts over.
+    // Unlink before closing. While we hold the shared lock, an owner that has only just
+    // created this doorway fails to lock it, and starts over.
     if (!live && sweep) attempt(() => sys.unlink(entry.file));
     if (fd !== undefined) attempt(() => sys.close(fd));
     return live;
@@ -99,30 +91,10 @@ export class Queue {
 
   /** Removes the directory, unless a live waiter or somebody's file is in it. */
   tidy(): void {
-    if (!this.#remove() && !attempt(() => this.#sweepUntilLive())) this.#remove();
-  }
-
-  /** Reads no further than the first live waiter, so that leaving a long queue is cheap. */
-  #sweepUntilLive(): boolean {
-    if (!this.exists()) return false;
-    const dir = opendirSync(this.dir, { bufferSize: 8 });
-    try {
-      for (let found = dir.readSync(); found; found = dir.readSync()) {
-        const entry = this.#parse(found.name);
-        if (entry && this.test(entry, { sweep: true })) return true;
-      }
-      return false;
-    } finally {
-      dir.closeSync();
-    }
-  }
-
-  #remove(): boolean {
     try {
       rmdirSync(this.dir);
-      return true;
     } catch {
-      return false;
+      if (!this.scan().some((entry) => this.test(entry, { sweep: true }))) attempt(() => rmdirSync(this.dir));
     }
   }
 }

@@ -3,7 +3,7 @@
 // So this file, and no other, uses the `_handle` that Node's own cluster module relies on.
 
 import { createServer, type Server } from "node:net";
-import { type Bound, discard } from "./bind.js";
+import { discard, type Socket } from "./bind.js";
 import { attempt } from "./errors.js";
 import type { SocketPath } from "./path.js";
 import { backlog } from "./server.js";
@@ -19,7 +19,7 @@ type Internals = Server & { _handle?: Handle | null; _unref?: boolean };
 /** The replaced sockets that are still serving their queues, each as a function that closes it early. */
 export type Retired = Set<() => void>;
 
-export function rebind(path: SocketPath, server: Internals, old: Bound, fresh: Bound, retired: Retired): void {
+export function rebind(path: SocketPath, server: Internals, old: Socket, fresh: Socket, retired: Retired): void {
   const oldHandle = server._handle;
   // A handle finds its server under a private symbol. Bun's works differently.
   const owner = Object.getOwnPropertySymbols(oldHandle ?? {}).find((key) => oldHandle?.[key] === server);
@@ -49,7 +49,7 @@ export function rebind(path: SocketPath, server: Internals, old: Bound, fresh: B
 }
 
 /** Listens through a server that nobody else can see, so that a failure leaves the real one alone. */
-function listeningHandle(path: SocketPath, socket: Bound): Handle {
+function listeningHandle(path: SocketPath, socket: Socket): Handle {
   const donor: Internals = createServer().on("error", () => {});
   const copy = attempt(() => path.sys.lend(socket.fd, socket.address));
   if (copy !== undefined) donor.listen({ fd: copy }, backlog);

@@ -2,9 +2,9 @@
 
 import { isUtf8 } from "node:buffer";
 import { attempt } from "./errors.js";
-import type { System } from "./system.js";
+import type { System } from "./sys/system.js";
 
-export interface OwnerRecord {
+export interface Record {
   readonly pid: number;
   readonly host: string;
   /** 0 if there is none. */
@@ -13,16 +13,16 @@ export interface OwnerRecord {
   readonly since: number;
 }
 
-const magic = "solosock ";
-const header = `${magic}1`;
+const recordMagic = "solosock ";
+const recordHeader = `${recordMagic}1`;
 const maxRecord = 4096;
-const maxPid = 2 ** 31 - 1;
+const maxPID = 2 ** 31 - 1;
 const maxSince = 253402300799; // the end of the year 9999
 
-export const releasedRecord = `${header}\npid=0\n`;
+export const releasedRecord = `${recordHeader}\npid=0\n`;
 
-export function formatRecord({ pid, host, pidns, since }: OwnerRecord): string {
-  return `${header}\npid=${pid}\nhost=${host}\n${pidns ? `pidns=${pidns}\n` : ""}since=${since}\n`;
+export function formatRecord({ pid, host, pidns, since }: Record): string {
+  return `${recordHeader}\npid=${pid}\nhost=${host}\n${pidns ? `pidns=${pidns}\n` : ""}since=${since}\n`;
 }
 
 /**
@@ -32,7 +32,7 @@ export function formatRecord({ pid, host, pidns, since }: OwnerRecord): string {
 export function writeRecord(sys: System, fd: number, text: string): void {
   attempt(() => {
     const { nlink, size } = sys.fstat(fd);
-    if (nlink !== 1n || (size > 0n && sys.readStart(fd, magic.length).toString() !== magic)) return;
+    if (nlink !== 1n || (size > 0n && sys.readStart(fd, recordMagic.length).toString() !== recordMagic)) return;
     // Padding is cheaper than truncating, and readers never see the file empty.
     if (size > maxRecord) sys.truncate(fd);
     const padding = size > maxRecord ? 0 : Math.max(0, Number(size) - Buffer.byteLength(text));
@@ -40,18 +40,18 @@ export function writeRecord(sys: System, fd: number, text: string): void {
   });
 }
 
-/** Returns the bytes for {@link parseRecord}, which are none if they cannot be read. */
-export function readRecord(sys: System, fd: number): Buffer {
-  return attempt(() => sys.readStart(fd, maxRecord)) ?? Buffer.alloc(0);
+/** Returns undefined if the file cannot be read, or holds no record. */
+export function readRecord(sys: System, fd: number): Record | undefined {
+  return attempt(() => parseRecord(sys.readStart(fd, maxRecord)));
 }
 
 /** Returns undefined for a released record and for anything malformed. */
-export function parseRecord(content: Buffer): OwnerRecord | undefined {
-  // A line that was cut short could read as another pid.
+function parseRecord(content: Buffer): Record | undefined {
+  // Drop a last line that the size limit cut short, since it could read as another pid.
   const whole =
     content.length < maxRecord ? content : content.subarray(0, content.lastIndexOf("\n", maxRecord - 1) + 1);
   const [first, ...lines] = whole.toString().split("\n").map(trim).filter(Boolean);
-  if (!isUtf8(whole) || first !== header) return undefined;
+  if (!isUtf8(whole) || first !== recordHeader) return undefined;
 
   const fields = new Map<string, string>();
   for (const line of lines) {
@@ -65,7 +65,7 @@ export function parseRecord(content: Buffer): OwnerRecord | undefined {
   }
   const pid = Number(fields.get("pid") ?? 0);
   const since = Number(fields.get("since") ?? 0);
-  if (pid === 0 || pid > maxPid || since > maxSince) return undefined;
+  if (pid === 0 || pid > maxPID || since > maxSince) return undefined;
   return { pid, host: fields.get("host") ?? "", pidns: BigInt(fields.get("pidns") ?? 0), since };
 }
 

@@ -4,16 +4,16 @@
 import cluster from "node:cluster";
 import { once } from "node:events";
 import { Server } from "node:net";
-import type { Bound } from "./bind.js";
+import type { Socket } from "./bind.js";
 import { type SocketPath, typeName } from "./path.js";
 
-// The kernel lowers it to its own maximum.
+// The largest backlog. The kernel lowers it to its own maximum.
 export const backlog = 2 ** 31 - 1;
 
-/** Servers with a listener. One that listened again while draining would never report the old socket closed. */
+/** Servers whose listener is open or draining. Reusing one is refused: it would never emit "close" for the old socket. */
 export const inService = new WeakSet<Server>();
 
-export function checkServer(path: SocketPath, server: unknown): void {
+export function validateServer(path: SocketPath, server: unknown): void {
   if (!(server instanceof Server)) {
     if (process.versions.bun && server instanceof require("node:http").Server) {
       throw path.refuse("unsupported", `cannot listen on ${path.given}: Bun's HTTP server is not a net.Server`);
@@ -35,12 +35,12 @@ export function checkServer(path: SocketPath, server: unknown): void {
 
 /**
  * Runs the listen step. The server gets a duplicate, because it closes its descriptor
- * without telling anybody, and ours must stay open until the file has been compared.
+ * without telling anybody, and ours must stay open until closing has checked the file.
  */
-export async function listen(path: SocketPath, server: Server, socket: Bound): Promise<void> {
+export async function listen(path: SocketPath, server: Server, socket: Socket): Promise<void> {
   const copy = path.step("listening on", () => path.sys.lend(socket.fd, socket.address));
   try {
-    // As an option, the backlog would be ignored.
+    // Pass the backlog as an argument: beside `fd`, Node ignores it as an option.
     server.listen({ fd: copy }, backlog);
     path.sys.settle();
     // A server that is closed within this tick never emits "listening".
@@ -59,8 +59,8 @@ export async function listen(path: SocketPath, server: Server, socket: Bound): P
 
 /**
  * Runs `around` in place of `server.close`, until the returned function is called. A server
- * has no event for the start of its drain, and all through that our own descriptor would
- * keep queueing clients whom nobody accepts.
+ * emits nothing when it starts to close, and until the last connection ended our own
+ * descriptor would keep queueing clients whom nobody accepts.
  */
 export function interceptClose(server: Server, around: (close: () => void) => void): () => void {
   const { close } = server;

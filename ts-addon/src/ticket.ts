@@ -4,10 +4,10 @@ import { attempt, hasCode } from "./errors.js";
 import type { Entry, Queue } from "./queue.js";
 
 export const heartbeatMs = 500;
-// A timer that fires a little early must not cost a second wake-up.
+// A heartbeat may come this early, so that a timer that fires early does not cost a second wake-up.
 const heartbeatSlackMs = 50;
 const maxOrder = 999_999_999_999_999;
-// Starting over takes another waiter removing our doorway or the directory at just that moment.
+// Entering starts over only if another waiter removes our doorway or the directory at just that moment.
 const enterRounds = 100;
 
 /**
@@ -19,7 +19,7 @@ export class Ticket {
   readonly #fd: number;
   #entry: Entry;
   #touched = 0;
-  /** Those that may yet become earlier tickets. */
+  /** The doorways seen on entering. Their owners may yet take earlier tickets. */
   #doorways: Entry[] = [];
   /** The earlier tickets at the last scan, in order. Undefined until the doorways have cleared. */
   #ahead: Entry[] | undefined;
@@ -29,7 +29,7 @@ export class Ticket {
     for (let round = 0; round < enterRounds; round++) {
       let ticket: Ticket | undefined;
       try {
-        // lstat tells whether it is there, whoever made it.
+        // A failure is ignored: another waiter may have made it, and the lstat below decides.
         attempt(() => {
           mkdirSync(queue.dir, 0o700);
           chmodSync(queue.dir, 0o700); // daemons on sockets often run under umask 0177
@@ -88,45 +88,30 @@ export class Ticket {
     return existsSync(this.#entry.file);
   }
 
-  /** Tests only the nearest ticket ahead, so that a long queue costs no more than a short one. */
-  isFirst(): boolean {
+  /** Returns the nearest live entry ahead, or undefined if it is our turn. It scans only when that one goes. */
+  blocker(): Entry | undefined {
     const isLive = (entry: Entry) => this.#queue.test(entry, { sweep: true });
     if (this.#ahead) {
       const nearest = this.#ahead.at(-1);
-      if (!nearest || isLive(nearest)) return !nearest;
+      if (!nearest || isLive(nearest)) return nearest;
     } else {
       this.#doorways = this.#doorways.filter(isLive);
-      if (this.#doorways.length > 0) return false;
+      if (this.#doorways.length > 0) return this.#doorways[0];
     }
     const earlier = this.#queue.ahead(this.#entry);
     this.#ahead = earlier.slice(0, earlier.findLastIndex(isLive) + 1);
-    return this.#ahead.length === 0;
+    return this.#ahead.at(-1);
   }
 
-  /**
-   * Guesses how many are ahead without a scan, by supposing that they leave from the front.
-   * It sets the pace of polling and nothing else.
-   */
-  place(): number {
-    const ahead = this.#ahead ?? [];
-    const isGone = (index: number) => !existsSync(ahead[index]?.file ?? "");
-    if (ahead.length > 1 && isGone(0)) {
-      let [gone, kept] = [0, ahead.length - 1];
-      while (kept - gone > 1) {
-        const middle = (gone + kept) >> 1;
-        if (isGone(middle)) gone = middle;
-        else kept = middle;
-      }
-      ahead.splice(0, kept);
-    }
-    return ahead.length;
+  aheadAtLastScan(): number {
+    return this.#ahead?.length ?? 0;
   }
 
   countAhead(): number {
     return this.#queue.count(this.#entry);
   }
 
-  /** Unlinks before it closes, since the close is what wakes a waiter in another language. */
+  /** Unlinks before it closes, so that nobody finds an unlocked ticket. */
   leave(): void {
     attempt(() => this.#queue.sys.unlink(this.#entry.file));
     attempt(() => this.#queue.sys.close(this.#fd));

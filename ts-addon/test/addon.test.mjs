@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { closeSync, fstatSync, openSync } from "node:fs";
 import { constants } from "node:os";
 import { test } from "node:test";
-import { loadAddon } from "../dist/addon.js";
+import { loadAddon } from "../dist/sys/addon.js";
 import { filesBeside, scratch } from "./support.mjs";
 
 const addon = loadAddon("");

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { getEventListeners, once } from "node:events";
-import { existsSync, lstatSync, unlinkSync } from "node:fs";
+import { lstatSync, unlinkSync } from "node:fs";
 import { Agent, createServer as createHttpServer } from "node:http";
 import { connect, createServer } from "node:net";
 import { text } from "node:stream/consumers";
@@ -61,7 +61,6 @@ test("an HTTP server keeps its idle and its busy connections through a repair", 
   const server = createHttpServer((request, response) => request.url === "/slow" || response.end("hi"));
   server.keepAliveTimeout = 0;
   const listener = await openListener(server, path);
-  const guarding = listener.guard();
   const events = recordEvents(server);
   const connections = t.mock.fn();
   server.on("connection", connections);
@@ -71,7 +70,7 @@ test("an HTTP server keeps its idle and its busy connections through a repair", 
   await fetchText(path, { agent });
 
   unlinkSync(path);
-  await until(() => existsSync(path));
+  const guarding = listener.guard();
   assert.equal(await fetchText(path, { agent }), "hi");
   assert.equal(connections.mock.callCount(), 2);
   assert.equal(await fetchText(path), "hi");

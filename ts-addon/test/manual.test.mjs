@@ -1,7 +1,6 @@
 // Runs the manual's own examples, as daemons.
 
 import assert from "node:assert/strict";
-import { unlinkSync } from "node:fs";
 import { describe, test } from "node:test";
 import { inspect, tryLock } from "solosock";
 import { example, fetchText, filesBeside, leaveStale, run, scratch, until } from "./support.mjs";
@@ -31,9 +30,6 @@ describe("the manual", { concurrency: true }, () => {
     const daemon = run(t, example("A guarded standby", path), path);
     await until(() => inspect(path).waiters === 1);
     await lock.close();
-    await until(() => fetchText(path).catch(() => false));
-    unlinkSync(path);
-    await until(() => fetchText(path).catch(() => false));
     await serveThenStop(daemon, path);
   });
 });

@@ -8,7 +8,7 @@ import { dirname, join, relative } from "node:path";
 import { test } from "node:test";
 import { Worker } from "node:worker_threads";
 import { inspect, openListener, tryLock } from "solosock";
-import { binaryPath, hostTarget } from "../dist/target.js";
+import { binaryPath, hostTarget } from "../dist/sys/target.js";
 import { ask, filesBeside, named, packageDir, run, scratch, until } from "./support.mjs";
 
 const prelude = `

@@ -64,23 +64,25 @@ export function run(t, source, path, flags = []) {
   return Object.assign(child, { line: async () => (await lines.next()).value, exited: once(child, "exit") });
 }
 
-/** Runs `before` ahead of each use of one system call on one SocketPath. */
-export function stage(path, call, before) {
-  const real = path.sys[call].bind(path.sys);
-  let count = 0;
-  path.sys[call] = (...args) => {
-    before(++count, ...args);
-    return real(...args);
-  };
-}
-
-/** Waiters in the test's own thread miss their heartbeats together when a busy machine stalls it. */
-export function nobodyLooksHung(t) {
+/**
+ * Stops the waiters' clock, and returns a function that moves it on by some milliseconds.
+ * Tickets always look fresh, since their times come from the kernel's clock.
+ */
+export function stageClock(t) {
   const { stat } = Queue.prototype;
   t.mock.method(Queue.prototype, "stat", function (entry) {
     const info = stat.call(this, entry);
     return info && Object.assign(info, { mtimeMs: Date.now() });
   });
+  let now = 0;
+  t.mock.method(performance, "now", () => now);
+  t.mock.timers.enable({ apis: ["setTimeout"] });
+  return async (ms) => {
+    for (const end = now + ms; now < end; await new Promise(setImmediate)) {
+      now++;
+      t.mock.timers.tick(1);
+    }
+  };
 }
 
 export function openDescriptors() {

@@ -1,101 +1,90 @@
 import assert from "node:assert/strict";
 import { getEventListeners } from "node:events";
-import { unlinkSync, writeFileSync } from "node:fs";
-import { describe, test } from "node:test";
+import { unlinkSync } from "node:fs";
+import { test } from "node:test";
 import { inspect, openListener, SolosockError, tryLock, waitListener, waitLock } from "solosock";
-import { ask, filesBeside, foreign, named, nobodyLooksHung, run, scratch, until } from "./support.mjs";
+import { ask, filesBeside, named, run, scratch, stageClock, until } from "./support.mjs";
 
-describe("waiting", { concurrency: true }, () => {
-  test("a time-out is the last refusal, with the signal's reason as its cause", async (t) => {
-    const path = scratch(t);
-    const lock = tryLock(path);
-    const signal = AbortSignal.timeout(20);
-    const error = await waitListener(named("B"), path, { signal }).catch((error) => error);
-    assert.ok(error instanceof SolosockError);
-    assert.deepEqual([error.code, error.path, error.owner.pid], ["locked", path, process.pid]);
-    assert.equal(error.cause, signal.reason);
-    assert.match(
-      error.message,
-      /^gave up waiting for .* after \d+\.\ds \(attempts: [1-9]\d*, waiters ahead: 0\): .* held/,
-    );
-    assert.deepEqual(filesBeside(path), ["s.lock"]);
-    await lock.close();
-  });
+test("an abort is the last refusal, with the signal's reason as its cause", async (t) => {
+  const path = scratch(t);
+  const lock = tryLock(path);
+  const controller = new AbortController();
+  const waiting = waitListener(named("B"), path, { signal: controller.signal });
+  controller.abort();
+  const error = await waiting.catch((error) => error);
+  assert.ok(error instanceof SolosockError);
+  assert.deepEqual([error.code, error.path, error.owner.pid], ["locked", path, process.pid]);
+  assert.equal(error.cause, controller.signal.reason);
+  await lock.close();
+});
 
-  test("a signal that has aborted already touches nothing", async (t) => {
-    const path = scratch(t);
-    const signal = AbortSignal.abort();
-    await assert.rejects(waitLock(path, { signal }), (error) => error === signal.reason);
-    assert.deepEqual(filesBeside(path), []);
-  });
+test("a signal that has aborted already touches nothing", async (t) => {
+  const path = scratch(t);
+  const signal = AbortSignal.abort();
+  await assert.rejects(waitLock(path, { signal }), (error) => error === signal.reason);
+  assert.deepEqual(filesBeside(path), []);
+});
 
-  test("a wait that succeeds lets go of its signal", async (t) => {
-    const path = scratch(t);
-    const lock = tryLock(path);
-    const controller = new AbortController();
-    const waiting = waitListener(named("B"), path, { signal: controller.signal });
-    await lock.close();
-    const listener = await waiting;
-    assert.deepEqual(getEventListeners(controller.signal, "abort"), []);
-    controller.abort();
-    assert.equal(await ask(path), "B");
-    await listener.close();
-  });
+test("a wait that succeeds lets go of its signal", async (t) => {
+  const path = scratch(t);
+  const lock = tryLock(path);
+  const controller = new AbortController();
+  const waiting = waitListener(named("B"), path, { signal: controller.signal });
+  await lock.close();
+  const listener = await waiting;
+  assert.deepEqual(getEventListeners(controller.signal, "abort"), []);
+  controller.abort();
+  assert.equal(await ask(path), "B");
+  await listener.close();
+});
 
-  test("the event loop serves clients while the same thread waits", async (t) => {
-    const path = scratch(t);
-    const holder = await openListener(named("A"), path);
-    const waiting = waitListener(named("B"), path);
-    for (let i = 0; i < 20; i++) assert.equal(await ask(path), "A");
-    await until(() => inspect(path).waiters === 1);
-    await holder.close();
-    const standby = await waiting;
-    assert.equal(await ask(path), "B");
-    await standby.close();
-  });
+test("the event loop serves clients while the same thread waits", async (t) => {
+  const path = scratch(t);
+  const holder = await openListener(named("A"), path);
+  const waiting = waitListener(named("B"), path);
+  for (let i = 0; i < 20; i++) assert.equal(await ask(path), "A");
+  await until(() => inspect(path).waiters === 1);
+  await holder.close();
+  const standby = await waiting;
+  assert.equal(await ask(path), "B");
+  await standby.close();
+});
 
-  test("waiters in one thread are served in the order of their calls", async (t) => {
-    nobodyLooksHung(t);
-    const path = scratch(t);
-    const lock = tryLock(path);
-    const arrivals = [...Array(12).keys()];
-    const served = [];
-    const waits = arrivals.map(async (i) => {
-      const taken = await waitLock(path);
-      served.push(i);
-      await taken.close();
-    });
-    await lock.close();
-    await Promise.all(waits);
-    assert.deepEqual(served, arrivals);
-    assert.deepEqual(filesBeside(path), ["s.lock"]);
-  });
+test("waiters in one thread are served in the order of their calls", async (t) => {
+  const advance = stageClock(t);
+  const path = scratch(t);
+  const lock = tryLock(path);
+  const arrivals = [...Array(12).keys()];
+  const served = [];
+  for (const i of arrivals) waitLock(path).then((taken) => taken.close().then(() => served.push(i)));
+  await lock.close();
+  for (let i = 0; i < 1000 && served.length < arrivals.length; i++) await advance(10);
+  assert.deepEqual(served, arrivals);
+  assert.deepEqual(filesBeside(path), ["s.lock"]);
+});
 
-  test("a waiter notices that the busy lock file it keeps open was deleted", async (t) => {
+for (const [what, free, ms] of [
+  ["a released lock", (lock) => lock.close(), 50],
+  ["that the busy lock file it keeps open was deleted", (_, path) => unlinkSync(`${path}.lock`), 550],
+]) {
+  test(`the first in line notices ${what} within ${ms} ms`, async (t) => {
+    const advance = stageClock(t);
     const path = scratch(t);
     const lock = tryLock(path);
     const waiting = waitLock(path);
-    unlinkSync(`${path}.lock`);
+    await advance(600);
+    await free(lock, path);
+    await advance(ms);
+    assert.equal(inspect(path).waiters, 0);
     await (await waiting).close();
     await lock.close();
   });
+}
 
-  test("a waiter for the lock alone waits out a live socket, with no queue to be had", async (t) => {
-    const path = scratch(t);
-    writeFileSync(`${path}.queue`, "somebody's");
-    const server = await foreign(path);
-    await assert.rejects(waitLock(path, { signal: AbortSignal.timeout(20) }), { code: "live" });
-    const waiting = waitLock(path);
-    server.close();
-    const lock = await waiting;
-    assert.equal(lock.clearStale(), true);
-    await lock.close();
-  });
-
-  test("waiting keeps a process alive, and after an abort it exits by itself", async (t) => {
-    const path = scratch(t);
-    const lock = tryLock(path);
-    const source = `
+test("waiting keeps a process alive, and after an abort it exits by itself", async (t) => {
+  const path = scratch(t);
+  const lock = tryLock(path);
+  const source = `
       import { waitLock } from "solosock";
       const controller = new AbortController();
       process.once("SIGUSR2", () => controller.abort());
@@ -103,12 +92,11 @@ describe("waiting", { concurrency: true }, () => {
       const codes = (await Promise.allSettled(waits)).map(({ reason }) => reason.code);
       const timers = process.getActiveResourcesInfo().filter((kind) => kind === "Timeout");
       console.log(codes.join(), timers.length);`;
-    const child = run(t, source, path);
-    await until(() => inspect(path).waiters === 2);
-    child.kill("SIGUSR2");
-    assert.equal(await child.line(), "locked,locked 0");
-    assert.deepEqual(await child.exited, [0, null]);
-    assert.deepEqual(filesBeside(path), ["s.lock"]);
-    await lock.close();
-  });
+  const child = run(t, source, path);
+  await until(() => inspect(path).waiters === 2);
+  child.kill("SIGUSR2");
+  assert.equal(await child.line(), "locked,locked 0");
+  assert.deepEqual(await child.exited, [0, null]);
+  assert.deepEqual(filesBeside(path), ["s.lock"]);
+  await lock.close();
 });

@@ -8,10 +8,10 @@ export function hostTarget(): string {
 }
 
 export function binaryPath(target: string): string {
-  return join(__dirname, "..", "prebuilds", target, "solosock.node");
+  return join(__dirname, "..", "..", "prebuilds", target, "solosock.node");
 }
 
-// What is installed proves nothing, since a system can have both. What is loaded does.
+// Looks at the C library that this process has loaded, since a system can have both installed.
 function usesMusl(): boolean {
   try {
     return readFileSync("/proc/self/maps", "latin1").includes("/ld-musl-");

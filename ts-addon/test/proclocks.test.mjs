@@ -1,27 +1,6 @@
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
-import { inspect } from "solosock";
-import { searchLocks } from "../dist/proclocks.js";
-import { scratch } from "./support.mjs";
-
-const vectors = JSON.parse(readFileSync(new URL("../../spec/records.json", import.meta.url), "utf8"));
-
-function ownerIn(t, content) {
-  const path = scratch(t);
-  writeFileSync(`${path}.lock`, content);
-  const { owner } = inspect(path);
-  return owner ? { pid: owner.pid, host: owner.host, since: (owner.since?.getTime() ?? 0) / 1000 } : null;
-}
-
-test("the shared record vectors", (t) => {
-  assert.ok(vectors.length > 0);
-  for (const { name, text, owner } of vectors) assert.deepEqual(ownerIn(t, text), owner, name);
-});
-
-test("bytes that are not UTF-8 are no record", (t) => {
-  assert.equal(ownerIn(t, Buffer.from("solosock 1\npid=7\nhost=\xff\n", "latin1")), null);
-});
+import { searchLocks } from "../dist/sys/proclocks.js";
 
 test("a missing line in /proc/locks means free only if the table is whole", () => {
   const id = { dev: 0x110300n | 0x2cn, ino: 131n }; // major 0x103, minor 0x12c

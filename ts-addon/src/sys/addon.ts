@@ -1,6 +1,6 @@
 import type { BigIntStats } from "node:fs";
 import { join } from "node:path";
-import { SolosockError } from "./errors.js";
+import { SolosockError } from "../errors.js";
 import { binaryPath, hostTarget } from "./target.js";
 
 export type OpenHow = "read" | "create" | "create-new";
@@ -43,7 +43,7 @@ export function loadAddon(sockPath: string): Addon {
     loaded ??= require(binaryPath(hostTarget())) as Addon;
     return loaded;
   } catch (cause) {
-    const script = join(__dirname, "..", "native", "build.mjs");
+    const script = join(__dirname, "..", "..", "native", "build.mjs");
     const message = `cannot load the solosock addon for ${hostTarget()}; build it, with a C compiler, by running: node "${script}"`;
     throw new SolosockError("unsupported", sockPath, message, { cause });
   }

@@ -1,5 +1,5 @@
 /** The sleeps of one waiting call: exponential backoff with jitter, cut short by a signal. */
-export class Pacer {
+export class Backoff {
   readonly #signal: AbortSignal | undefined;
   readonly #keepsAlive: boolean;
   #delay = 1;
@@ -9,19 +9,19 @@ export class Pacer {
   constructor(signal: AbortSignal | undefined, { keepsAlive }: { keepsAlive: boolean }) {
     this.#signal = signal;
     this.#keepsAlive = keepsAlive;
-    // Once, not for each sleep as timers/promises would, which an idle standby would pay for.
+    // One listener serves every sleep. timers/promises adds one for each, which costs an idle standby CPU.
     signal?.addEventListener("abort", this.wake);
   }
 
   /** Returns the next delay in milliseconds, which is at most `cap`. */
-  backOff(cap: number): number {
+  next(cap: number): number {
     const delay = Math.min(this.#delay, cap);
     this.#delay = delay * 2;
     return (delay * (1 + Math.random())) / 2;
   }
 
-  reset(delay = 1): void {
-    this.#delay = delay;
+  reset(): void {
+    this.#delay = 1;
   }
 
   sleep(ms: number): Promise<void> {

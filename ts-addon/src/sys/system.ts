@@ -1,9 +1,9 @@
 import fs, { type BigIntStats } from "node:fs";
 import { constants } from "node:os";
+import { hasCode } from "../errors.js";
 import type { Addon, FileInfo, OpenHow, SocketType } from "./addon.js";
-import { hasCode } from "./errors.js";
 
-export type FileId = Pick<BigIntStats, "dev" | "ino">;
+export type FileID = Pick<BigIntStats, "dev" | "ino">;
 
 /**
  * The system calls of the protocol, from Node where it has them and from the addon where
@@ -26,10 +26,10 @@ export class System {
   }
 
   fstat(fd: number): FileInfo {
-    return this.#check("fstat", this.#addon.fstat(fd)) as FileInfo;
+    return this.#orThrow("fstat", this.#addon.fstat(fd)) as FileInfo;
   }
 
-  leadsTo(path: string, id: FileId): boolean {
+  leadsTo(path: string, id: FileID): boolean {
     return isSameFile(this.lstat(path), id);
   }
 
@@ -50,55 +50,55 @@ export class System {
 
   /** Follows no symlink, never blocks, and creates with mode 0600. */
   open(path: string, how: OpenHow): number {
-    // The addon takes a string of this size for a mistake; the kernel's limit is lower.
+    // Give the kernel's answer to an overlong name here, since the addon would throw a TypeError.
     const tooLong = Buffer.byteLength(path) > maxName;
-    return this.#check("open", tooLong ? -constants.errno.ENAMETOOLONG : this.#addon.open(path, how));
+    return this.#orThrow("open", tooLong ? -constants.errno.ENAMETOOLONG : this.#addon.open(path, how));
   }
 
   close(fd: number): void {
-    this.#check("close", this.#addon.close(fd));
+    this.#orThrow("close", this.#addon.close(fd));
   }
 
   /** Returns false if another descriptor has the lock. */
   flock(fd: number, how: "exclusive" | "shared"): boolean {
     const result = this.#addon.flock(fd, how);
-    return result !== -constants.errno.EWOULDBLOCK && this.#check("flock", result) === 0;
+    return result !== -constants.errno.EWOULDBLOCK && this.#orThrow("flock", result) === 0;
   }
 
   unlock(fd: number): void {
-    this.#check("flock", this.#addon.flock(fd, "unlock"));
+    this.#orThrow("flock", this.#addon.flock(fd, "unlock"));
   }
 
   isLocked(fd: number): boolean {
-    return this.#check("fcntl", this.#addon.isLocked(fd)) === 1;
+    return this.#orThrow("fcntl", this.#addon.isLocked(fd)) === 1;
   }
 
   readStart(fd: number, length: number): Buffer {
-    return Buffer.from(this.#check("pread", this.#addon.readStart(fd, length)) as string, "latin1");
+    return Buffer.from(this.#orThrow("pread", this.#addon.readStart(fd, length)) as string, "latin1");
   }
 
   writeStart(fd: number, text: string): void {
-    this.#check("pwrite", this.#addon.writeStart(fd, text));
+    this.#orThrow("pwrite", this.#addon.writeStart(fd, text));
   }
 
   truncate(fd: number): void {
-    this.#check("ftruncate", this.#addon.truncate(fd));
+    this.#orThrow("ftruncate", this.#addon.truncate(fd));
   }
 
   touch(fd: number): void {
-    this.#check("futimens", this.#addon.touch(fd));
+    this.#orThrow("futimens", this.#addon.touch(fd));
   }
 
   socket(): number {
-    return this.#check("socket", this.#addon.socket());
+    return this.#orThrow("socket", this.#addon.socket());
   }
 
   bind(fd: number, address: string): void {
-    this.#check("bind", this.#addon.bind(fd, address));
+    this.#orThrow("bind", this.#addon.bind(fd, address));
   }
 
   connect(address: string, type: SocketType): void {
-    this.#check("connect", this.#addon.connect(address, type));
+    this.#orThrow("connect", this.#addon.connect(address, type));
   }
 
   chown(path: string, gid: number): void {
@@ -106,12 +106,12 @@ export class System {
   }
 
   lchmod(path: string, mode: number): void {
-    this.#check("fchmodat", this.#addon.lchmod(path, mode));
+    this.#orThrow("fchmodat", this.#addon.lchmod(path, mode));
   }
 
   /** Returns a duplicate for a server to listen on, and to close. */
   lend(fd: number, address: string): number {
-    return this.#check("fcntl", this.#addon.lend(fd, address));
+    return this.#orThrow("fcntl", this.#addon.lend(fd, address));
   }
 
   /** Says that the server has that duplicate. Until then, terminating the thread closes it. */
@@ -132,14 +132,14 @@ export class System {
   groupId(name: string): number | undefined {
     if (name.includes("\0") || Buffer.byteLength(name) > maxName) return undefined;
     const gid = this.#addon.groupId(name);
-    return gid === -constants.errno.ENOENT ? undefined : this.#check("getgrnam_r", gid);
+    return gid === -constants.errno.ENOENT ? undefined : this.#orThrow("getgrnam_r", gid);
   }
 
   userName(uid: number): string {
     return this.#addon.userName(uid);
   }
 
-  /** Words a failure as the other implementations do. */
+  /** Returns strerror's text for a failure, so that messages match those of Go and Rust. */
   describe(cause: unknown): string {
     const { errno, message } = Object(cause) as Partial<NodeJS.ErrnoException>;
     if (!errno) return message ?? String(cause);
@@ -147,7 +147,7 @@ export class System {
   }
 
   /** Turns an errno into an error shaped like those of `node:fs`. */
-  #check<T>(syscall: string, result: T): T {
+  #orThrow<T>(syscall: string, result: T): T {
     if (typeof result !== "number" || result >= 0) return result;
     const code = errnoNames.get(-result) ?? "UNKNOWN";
     const message = `${code}: ${this.describe({ errno: result })}, ${syscall}`;
@@ -164,12 +164,13 @@ const errnoNames = new Map(
     .reverse(),
 );
 
-export function isSameFile(a: FileId | undefined, b: FileId): boolean {
+export function isSameFile(a: FileID | undefined, b: FileID): boolean {
   return a?.ino === b.ino && a.dev === b.dev;
 }
 
 const { S_IFMT, S_IFREG, S_IFDIR, S_IFLNK, S_IFIFO, S_IFSOCK } = fs.constants;
-const kinds = new Map([
+type Kind = "regular file" | "directory" | "symlink" | "FIFO" | "socket" | "device";
+const kinds = new Map<number, Kind>([
   [S_IFREG, "regular file"],
   [S_IFDIR, "directory"],
   [S_IFLNK, "symlink"],
@@ -177,6 +178,6 @@ const kinds = new Map([
   [S_IFSOCK, "socket"],
 ]);
 
-export function kindOf({ mode }: FileInfo): string {
+export function kindOf({ mode }: FileInfo): Kind {
   return kinds.get(Number(mode) & S_IFMT) ?? "device";
 }
