@@ -12,18 +12,18 @@ module calls {
       | Idle        => if (c.has("lock")) openLock(w, i, me) else lstat(c, w, i, me)
       | OpenLock    => openLock(w, i, me)
       | Flock       => flock(c, w, i, me)
-      | Recheck     => recheck(w, i, me)
+      | CheckLock   => checkLock(w, i, me)
       | Lstat       => lstat(c, w, i, me)
       | Datagram    => datagram(w, i, me)
       | Stream      => stream(c, w, i, me)
       | Unlink      => unlink(w, i, me)
       | Bind        => bind(c, w, i, me)
-      | Identify    => identify(c, w, i, me)
+      | CheckBound  => checkBound(c, w, i, me)
       | Chown       => chown(c, w, i, me)
       | Chmod       => chmod(c, w, i, me)
       | Listen      => w.did(i, "listen", "ok", { ...me, pc: Serving, socket: "listening" })
-      | Serving     => compare(c, w, i, me)
-      | Compare     => compare(c, w, i, me)
+      | Serving     => checkSocket(c, w, i, me)
+      | CheckSocket => checkSocket(c, w, i, me)
       | UnlinkOwn   => unlinkOwn(w, i, me)
       | CloseSocket => closeSocket(w, i, me)
       | Unlock      => w.did(i, "unlock", "ok", { ...me, pc: CloseLock, locked: false })
@@ -35,19 +35,19 @@ module calls {
   pure def fault(w: World, i: int): List[Step] = {
     val me = w.instances[i]
     match me.pc {
-      | OpenLock => [w.did(i, "openLock", "fault", IDLE)]
-      | Flock    => [w.did(i, "flock", "fault", { ...me, pc: CloseLock })]
-      | Recheck  => [w.did(i, "recheck", "fault", me.refuse())]
-      | Lstat    => [w.did(i, "lstat", "fault", me.refuse())]
-      | Datagram => [w.did(i, "datagram", "fault", me.refuse())]
-      | Stream   => [w.did(i, "stream", "fault", me.refuse())]
-      | Unlink   => [w.did(i, "unlink", "fault", me.refuse())]
-      | Bind     => [w.did(i, "bind", "fault", me.refuse())]
-      | Identify => [w.did(i, "identify", "fault", me.abandon())]
-      | Chown    => [w.did(i, "chown", "fault", me.undo())]
-      | Chmod    => [w.did(i, "chmod", "fault", me.undo())]
-      | Listen   => [w.did(i, "listen", "fault", me.undo())]
-      | _        => []
+      | OpenLock    => [w.did(i, "openLock", "fault", IDLE)]
+      | Flock       => [w.did(i, "flock", "fault", { ...me, pc: CloseLock })]
+      | CheckLock   => [w.did(i, "checkLock", "fault", me.refuse())]
+      | Lstat       => [w.did(i, "lstat", "fault", me.refuse())]
+      | Datagram    => [w.did(i, "datagram", "fault", me.refuse())]
+      | Stream      => [w.did(i, "stream", "fault", me.refuse())]
+      | Unlink      => [w.did(i, "unlink", "fault", me.refuse())]
+      | Bind        => [w.did(i, "bind", "fault", me.refuse())]
+      | CheckBound  => [w.did(i, "checkBound", "fault", me.abandon())]
+      | Chown       => [w.did(i, "chown", "fault", me.undo())]
+      | Chmod       => [w.did(i, "chmod", "fault", me.undo())]
+      | Listen      => [w.did(i, "listen", "fault", me.undo())]
+      | _           => []
     }
   }
 
@@ -58,10 +58,11 @@ module calls {
   pure def did(w: World, i: int, name: str, result: str, me: Instance): Step =
     { who: NAMES[i], name: name, result: result, after: w.update(i, me) }
 
-  // The ways out of a start: before bind, before identify, and after it.
+  // A failed start undoes what it has made so far. `refuse` has no socket and only unlocks. `abandon`
+  // has one but does not know its inode, so it closes it and probes again. `undo` closes as usual.
   pure def refuse(me: Instance): Instance = if (me.locked) { ...me, pc: Unlock, note: "" } else IDLE
   pure def abandon(me: Instance): Instance = { ...me, pc: CloseSocket, note: "undoing" }
-  pure def undo(me: Instance): Instance = { ...me, pc: Compare, note: "" }
+  pure def undo(me: Instance): Instance = { ...me, pc: CheckSocket, note: "" }
 
   // Lock
 
@@ -70,15 +71,15 @@ module calls {
 
   pure def flock(c: Config, w: World, i: int, me: Instance): Step =
     if (w.isHeld(me.lockFd)) w.did(i, "flock", "locked", { ...me, pc: CloseLock })
-    else w.did(i, "flock", "ok", { ...me, pc: if (c.has("recheck")) Recheck else Lstat, locked: true })
+    else w.did(i, "flock", "ok", { ...me, pc: if (c.has("checkLock")) CheckLock else Lstat, locked: true })
 
-  pure def recheck(w: World, i: int, me: Instance): Step =
-    if (me.lockFd == "current") w.did(i, "recheck", "ok", { ...me, pc: Lstat })
-    else w.did(i, "recheck", "replaced", { ...me, pc: Unlock, note: "startOver" })
+  pure def checkLock(w: World, i: int, me: Instance): Step =
+    if (me.lockFd == "current") w.did(i, "checkLock", "ok", { ...me, pc: Lstat })
+    else w.did(i, "checkLock", "replaced", { ...me, pc: Unlock, note: "startOver" })
 
   // Probe
 
-  /// The path is clear. A probe that only tidies up after a failed identify ends here.
+  /// Nothing is at the path any more: bind, unless this probe only tidies up after `abandon`.
   pure def cleared(me: Instance): Instance = if (me.note == "undoing") me.refuse() else { ...me, pc: Bind }
 
   pure def lstat(c: Config, w: World, i: int, me: Instance): Step =
@@ -87,13 +88,14 @@ module calls {
     else w.did(i, "lstat", "socket",
       { ...me, pc: if (not(c.has("probe"))) Unlink else if (c.has("datagram")) Datagram else Stream })
 
-  /// Every bound stream socket answers EPROTOTYPE. A plain file refuses, as a stale socket does.
+  /// A datagram connect finds any bound stream socket, listening or not, since that answers EPROTOTYPE.
+  /// A plain file refuses the connect, as a stale socket does.
   pure def datagram(w: World, i: int, me: Instance): Step =
     if (w.path.kind == "absent") w.did(i, "datagram", "absent", me.cleared())
     else if (w.socketAtPath() != "none") w.did(i, "datagram", "live", me.refuse())
     else w.did(i, "datagram", "refused", { ...me, pc: Stream })
 
-  /// Only a socket that listens answers.
+  /// A stream connect finds only a socket that listens.
   pure def stream(c: Config, w: World, i: int, me: Instance): Step =
     if (w.path.kind == "absent") w.did(i, "stream", "absent", me.cleared())
     else if (w.socketAtPath() == "listening") w.did(i, "stream", "live", me.refuse())
@@ -105,20 +107,20 @@ module calls {
 
   // Bind
 
-  /// Without the fchmod before it, the file gets what a umask of 0 leaves.
+  /// The file is born with mode 0600, thanks to an fchmod of the socket. Without that, assume the worst: 0777.
   pure def bind(c: Config, w: World, i: int, me: Instance): Step =
     if (w.path.kind != "absent") w.did(i, "bind", "live", me.refuse())
     else { ...w, path: if (c.has("privateAtBirth")) STALE else { ...STALE, mode: "0777" } }
-      .did(i, "bind", "ok", { ...me, pc: Identify, socket: "bound", atPath: true })
+      .did(i, "bind", "ok", { ...me, pc: CheckBound, socket: "bound", atPath: true })
 
-  // The next three go by name, so they act on whatever is at the path by then.
+  // The next three calls take the path, not a descriptor, so they act on whatever is at the path by then.
 
-  pure def identify(c: Config, w: World, i: int, me: Instance): Step =
-    if (w.path.kind == "absent") w.did(i, "identify", "io", me.abandon())
-    else w.did(i, "identify", "ok", {
+  pure def checkBound(c: Config, w: World, i: int, me: Instance): Step =
+    if (w.path.kind == "absent") w.did(i, "checkBound", "io", me.abandon())
+    else w.did(i, "checkBound", "ok", {
       ...me,
       pc: if (c.has("groupBeforeMode")) Chown else Chmod,
-      identified: true,
+      idAtPath: true,
       note: if (w.path.mode == "0660") "modeFinal" else "",
     })
 
@@ -134,9 +136,9 @@ module calls {
 
   // Close
 
-  pure def compare(c: Config, w: World, i: int, me: Instance): Step =
-    if (me.identified or not(c.has("ownerCheck"))) w.did(i, "compare", "ours", { ...me, pc: UnlinkOwn, identified: false })
-    else w.did(i, "compare", "other", { ...me, pc: CloseSocket })
+  pure def checkSocket(c: Config, w: World, i: int, me: Instance): Step =
+    if (me.idAtPath or not(c.has("ownerCheck"))) w.did(i, "checkSocket", "ours", { ...me, pc: UnlinkOwn, idAtPath: false })
+    else w.did(i, "checkSocket", "other", { ...me, pc: CloseSocket })
 
   pure def unlinkOwn(w: World, i: int, me: Instance): Step =
     w.withoutPath().did(i, "unlinkOwn", if (me.atPath) "own" else w.occupant(), { ...me, pc: CloseSocket, atPath: false })

@@ -1,5 +1,5 @@
-/// A guarded instance, a starter and a cleaner. The guard's lock and bind steps are the
-/// listener's own: it makes them on a spare instance, whose descriptors it then takes over.
+/// A guarded instance, a starter and a cleaner. A repair must make the same calls as a start, so
+/// the model runs them on a spare instance and then moves its descriptors to the guarded one.
 module guard {
   import explore.Move from "./explore"
   import world.* from "./world"
@@ -10,9 +10,9 @@ module guard {
   pure val STARTER = 1  // B
   pure val SPARE = 2
 
-  type Phase = Asleep | CheckLock | Relock | Rebind | Lost
+  type Phase = Asleep | CheckingLock | Relocking | Rebinding | Lost
 
-  /// `gone` is what the look in progress found at the path.
+  /// `gone` is true if this round of the guard found nothing at the path.
   type Guarded = { world: World, phase: Phase, gone: bool }
 
   pure def asleep(w: World): Guarded = { world: w, phase: Asleep, gone: false }
@@ -24,7 +24,7 @@ module guard {
   pure def moves(c: Config, g: Guarded): List[Move[Guarded]] = {
     val w = g.world
     val serving = w.instances[DAEMON].pc == Serving
-    // A close waits for the look in progress, and ends the guard.
+    // A close waits until the guard's round is over, and ends the guard.
     val daemon = if (g.phase == Asleep or g.phase == Lost) [call(c, w, DAEMON)] else []
     val others = [call(c, w, STARTER)].concat(crash(w, STARTER)).concat(cleaner(c, w))
     (if (serving) guarding(c, g) else [])
@@ -44,22 +44,22 @@ module guard {
     val me = w.instances[DAEMON]
     match g.phase {
       | Asleep =>
-        if (w.path.kind == "absent") own("look", "absent", { ...g, phase: CheckLock, gone: true })
-        else if (me.identified or not(c.has("inode"))) own("look", "ours", { ...g, phase: CheckLock })
-        else if (c.has("yield")) own("look", "other", lost(w))
+        if (w.path.kind == "absent") own("checkSocket", "absent", { ...g, phase: CheckingLock, gone: true })
+        else if (me.idAtPath or not(c.has("inode"))) own("checkSocket", "ours", { ...g, phase: CheckingLock })
+        else if (c.has("yield")) own("checkSocket", "other", lost(w))
         else own("unlink", w.occupant(), asleep(w.withoutPath()))
-      | CheckLock =>
+      | CheckingLock =>
         if (me.lockFd == "current" or not(c.has("relock"))) own("checkLock", "ours", withLock(c, w, g.gone))
-        else own("checkLock", "other", { ...g, phase: Relock, world: w.update(SPARE, { ...IDLE, pc: OpenLock }) })
-      | Relock => onSpare(s => relocking(c, g, s))
-      | Rebind => onSpare(s => rebinding(g, s))
+        else own("checkLock", "other", { ...g, phase: Relocking, world: w.update(SPARE, { ...IDLE, pc: OpenLock }) })
+      | Relocking => onSpare(s => relocking(c, g, s))
+      | Rebinding => onSpare(s => rebinding(g, s))
       | Lost => []
     }
   }
 
   /// The lock is ours: bind again if the socket was gone.
   pure def withLock(c: Config, w: World, gone: bool): Guarded =
-    if (gone and c.has("rebind")) { world: w.update(SPARE, { ...IDLE, pc: Bind }), phase: Rebind, gone: false }
+    if (gone and c.has("rebind")) { world: w.update(SPARE, { ...IDLE, pc: Bind }), phase: Rebinding, gone: false }
     else asleep(w)
 
   pure def relocking(c: Config, g: Guarded, s: Step): Guarded = {
@@ -79,7 +79,7 @@ module guard {
     else if (spare.pc == Idle) asleep(w)
     else if (spare.pc == Serving)
       asleep(w.update(SPARE, IDLE)
-        .update(DAEMON, { ...w.instances[DAEMON], atPath: spare.atPath, identified: spare.identified }))
+        .update(DAEMON, { ...w.instances[DAEMON], atPath: spare.atPath, idAtPath: spare.idAtPath }))
     else { ...g, world: w }
   }
 
@@ -93,8 +93,8 @@ module guard {
       or (g.phase == Asleep and me.atPath and g.world.path.isFinal() and g.world.isHeld("current"))
   }
 
-  /// A identified the socket of somebody who replaced A's own just after the bind.
-  pure def mistaken(g: Guarded): bool = g.world.instances[DAEMON].identified and not(g.world.instances[DAEMON].atPath)
+  /// A takes another's socket for its own, because that replaced A's just after the bind.
+  pure def mistaken(g: Guarded): bool = g.world.instances[DAEMON].idAtPath and not(g.world.instances[DAEMON].atPath)
 
   /// The guard unlinks nobody's socket, and binds no path whose lock another instance has won.
   pure def neverEvicts(m: Move[Guarded]): bool =

@@ -6,7 +6,7 @@ module guard_check {
   import guard.* from "./guard"
 
   pure val PC_NUMBER = numbered(PCS)
-  pure val PHASE_NUMBER = numbered([Asleep, CheckLock, Relock, Rebind, Lost])
+  pure val PHASE_NUMBER = numbered([Asleep, CheckingLock, Relocking, Rebinding, Lost])
 
   pure def key(g: Guarded): (Guarded, List[int]) =
     (g, g.world.instances.foldl([PHASE_NUMBER.get(g.phase)], (list, x) => list.append(PC_NUMBER.get(x.pc))))
@@ -21,7 +21,7 @@ module guard_check {
 
   run settledCleanerTest = losesOnly("guard, settled cleaner", Set(), visit(SETTLED_CLEANER, ""))
 
-  /// The goal excuses a mistaken instance here, so that is the only way to miss it.
+  /// A mistaken instance counts as having reached the goal, to show that every other one does reach it.
   run anyTimeCleanerTest = losesOnly("guard, cleaner at any time", Set("knowsItsSocket", "neverEvicts", "noOrphan"),
     visitUntil(g => reachableOrLost(g) or mistaken(g), CLEANER, ""))
 
@@ -55,23 +55,23 @@ module guard_check {
     all { end.length() == 1, state' = end.foldl(state, (_, s) => s) }
   }
 
-  pure val LOCK = ["openLock", "flock", "recheck"]
+  pure val LOCK = ["openLock", "flock", "checkLock"]
   pure val PROBE = ["lstat", "datagram", "stream"]
-  pure val FINISH = ["identify", "chown", "chmod", "listen"]
+  pure val FINISH = ["checkBound", "chown", "chmod", "listen"]
 
   run repairsBothFilesTest =
     (state' = asleep(newWorld(3, ABSENT))).then(does("A", LOCK.concat(["lstat", "bind"]).concat(FINISH)))
       .then(does("cleaner", ["deleteLock", "deleteSocket"]))
-      .then(does("guard", ["look", "checkLock"].concat(LOCK).append("bind").concat(FINISH)))
+      .then(does("guard", ["checkSocket", "checkLock"].concat(LOCK).append("bind").concat(FINISH)))
       .expect(state.world.instances[DAEMON].atPath and state.world.isHeld("current") and state.world.path.isFinal())
 
   /// A limit. The lock file goes during A's start, and B replaces A's socket between A's bind and
-  /// its identify. A takes B's socket for its own, so a look finds nothing wrong.
+  /// its checkBound. A takes B's socket for its own, so the guard finds nothing wrong.
   run mistakenIdentityTest =
     (state' = asleep(newWorld(3, STALE))).then(does("A", LOCK.concat(PROBE)))
       .then(does("cleaner", ["deleteLock"])).then(does("B", LOCK.concat(PROBE)))
       .then(does("A", ["unlink", "bind"])).then(does("B", ["unlink", "bind"]))
-      .then(does("A", FINISH)).then(does("B", ["identify", "chown", "listen"]))
-      .then(does("guard", ["look", "checkLock", "openLock", "flock", "closeLock"]))
+      .then(does("A", FINISH)).then(does("B", ["checkBound", "chown", "listen"]))
+      .then(does("guard", ["checkSocket", "checkLock", "openLock", "flock", "closeLock"]))
       .expect(state.phase == Asleep and not(reachableOrLost(state)))
 }

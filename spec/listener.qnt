@@ -11,7 +11,7 @@ module listener {
   type Report = { outcome: str, replacedStale: bool }
 
   var state: World
-  // History: no step depends on these two.
+  // These two only record what happened, for the replay: no step depends on them.
   var last: { who: str, name: str, result: str }
   var reports: str -> Report
 
@@ -52,7 +52,7 @@ module listener {
     else r
   }
 
-  /// `step` with loaded dice, for the traces that are replayed. A uniform choice would crash
+  /// `step` with weighted choices, for the traces that are replayed. A uniform choice would crash
   /// or fail nearly every start; this one favours the lock's holder and whoever moved last.
   action sample = {
     nondet dice = 0.to(99).oneOf()
@@ -89,13 +89,13 @@ module listener {
   }
 
   run locks(who: str): bool =
-    does(who, "openLock", "ok").then(does(who, "flock", "ok")).then(does(who, "recheck", "ok"))
+    does(who, "openLock", "ok").then(does(who, "flock", "ok")).then(does(who, "checkLock", "ok"))
 
   run findsStale(who: str): bool =
     does(who, "lstat", "socket").then(does(who, "datagram", "refused")).then(does(who, "stream", "refused"))
 
   run binds(who: str): bool =
-    does(who, "bind", "ok").then(does(who, "identify", "ok")).then(does(who, "chown", "ok"))
+    does(who, "bind", "ok").then(does(who, "checkBound", "ok")).then(does(who, "chown", "ok"))
       .then(does(who, "chmod", "ok")).then(does(who, "listen", "ok"))
 
   run unlocks(who: str): bool = does(who, "unlock", "ok").then(does(who, "closeLock", "ok"))
@@ -154,16 +154,16 @@ module listener_cleaner {
   import listener(CONFIG = CLEANER).*
 
   /// A's lock file is replaced between its open and its flock, and B holds the new one.
-  run recheckStartsOverTest =
+  run checkLockStartsOverTest =
     startAt(ABSENT).then(does("A", "openLock", "ok")).then(does("cleaner", "deleteLock", "ok")).then(locks("B"))
-      .then(does("A", "flock", "ok")).then(does("A", "recheck", "replaced")).then(unlocks("A"))
+      .then(does("A", "flock", "ok")).then(does("A", "checkLock", "replaced")).then(unlocks("A"))
       .then(does("A", "openLock", "ok")).then(does("A", "flock", "locked")).then(does("A", "closeLock", "ok"))
       .expect(told("A", "locked", false) and state.instances[0] == IDLE)
 
   /// A limit: both files go between the two calls with which A removes its socket.
   run closeRacesCleanerTest =
     startAt(ABSENT).then(locks("A")).then(does("A", "lstat", "absent")).then(binds("A"))
-      .then(does("cleaner", "deleteLock", "ok")).then(does("A", "compare", "ours"))
+      .then(does("cleaner", "deleteLock", "ok")).then(does("A", "checkSocket", "ours"))
       .then(does("cleaner", "deleteSocket", "ok"))
       .then(locks("B")).then(does("B", "lstat", "absent")).then(binds("B"))
       .then(does("A", "unlinkOwn", "bound"))

@@ -56,6 +56,6 @@ module listener_check {
   run withoutUnlinkTest = needs(LOCKED, "unlink", "progress")
   run withoutPrivateAtBirthTest = needs(LOCKED, "privateAtBirth", "noPermissionWindow")
   run withoutGroupBeforeModeTest = needs(LOCKED, "groupBeforeMode", "noPermissionWindow")
-  run withoutRecheckTest = needs({ ...SETTLED_CLEANER, instances: 2 }, "recheck", "noOrphan")
+  run withoutCheckLockTest = needs({ ...SETTLED_CLEANER, instances: 2 }, "checkLock", "noOrphan")
   run withoutOwnerCheckTest = needs({ ...SETTLED_CLEANER, instances: 2 }, "ownerCheck", "noOrphan")
 }

@@ -1,7 +1,8 @@
 /// Standbys in the queue of owned tickets. Opening is one step here, `try`, which wins if nobody
 /// holds the path: the listener model shows that it behaves so.
 ///
-/// A waiter has at most one file, so its number stands for its token and for the file's name.
+/// A waiter first creates a doorway, a file that says "I am choosing my order", and then renames it
+/// to a ticket. It has at most one file, so its number stands for its token and for the file's name.
 module queue {
   import explore.* from "./explore"
 
@@ -13,10 +14,10 @@ module queue {
     pc: Pc,
     file: str,           // "none", "doorway" or "ticket"
     order: int,          // 0 until it is drawn
-    watching: Set[int],  // the files that it waits out
+    blockers: Set[int],  // the files that must go before its turn
     health: str,         // "ok", "dead", or "hung": its file is over 2 s old, though it may yet run
     holds: bool,
-    elders: Set[int],    // history: the tickets that were there before its doorway
+    elders: Set[int],    // the tickets that were there when it came; only `inOrder` reads this
   }
 
   type Queue = {
@@ -31,7 +32,7 @@ module queue {
     mishaps: int,
     kinds: Set[str],  // of mishap: "crash", "hang", "giveUp", "delete", "noQueue", "pass"
     // Fine: the path starts held, the directory comes and goes, and a doorway is created and
-    // locked in two steps. Without all that, a third waiter can be afforded.
+    // locked in two steps. Leaving that out keeps three waiters within reach of the search.
     fine: bool,
     off: Set[str],
   }
@@ -40,7 +41,7 @@ module queue {
   pure val NUMBERS = numbered(NAMES)
 
   pure val FRESH: Waiter =
-    { pc: Arrive, file: "none", order: 0, watching: Set(), health: "ok", holds: false, elders: Set() }
+    { pc: Arrive, file: "none", order: 0, blockers: Set(), health: "ok", holds: false, elders: Set() }
 
   pure def start(c: QueueConfig): Queue = {
     waiters: range(0, c.waiters).foldl([], (list, _) => list.append({ ...FRESH, pc: if (c.fine) Arrive else Create })),
@@ -68,13 +69,14 @@ module queue {
   pure def withoutFile(q: Queue, j: int): Queue = {
     val name = Set(j)
     val rest = q.waiters.foldl([], (list, x) => list.append(
-      if (x.watching.contains(j) or x.elders.contains(j))
-        { ...x, watching: x.watching.exclude(name), elders: x.elders.exclude(name) }
+      if (x.blockers.contains(j) or x.elders.contains(j))
+        { ...x, blockers: x.blockers.exclude(name), elders: x.elders.exclude(name) }
       else x))
     { ...q, waiters: rest.replaceAt(j, { ...rest[j], file: "none" }) }
   }
 
-  /// Testing a file. A doorway that is not locked yet looks dead, and is removed as if it were.
+  /// Whether others may remove this waiter's file. They tell a live owner by its lock, so a doorway
+  /// that is not locked yet looks dead too.
   pure def isAbandoned(c: QueueConfig, x: Waiter): bool =
     if (x.health == "dead" or x.pc == LockDoorway) c.has("sweepDead") else x.health == "hung" and c.has("sweepHung")
 
@@ -105,16 +107,16 @@ module queue {
       | SeeDoorways => {
         val doorways = if (c.has("doorways")) q.those(x => x.file == "doorway") else Set()
         val earlier = if (c.has("rescan")) Set() else tickets.filter(j => q.precedes(j, i))
-        q.did(i, "seeDoorways", "ok", { ...me, pc: Wait, watching: doorways.union(earlier) })
+        q.did(i, "seeDoorways", "ok", { ...me, pc: Wait, blockers: doorways.union(earlier) })
       }
       | Wait =>
-        if (me.watching != Set())
-          me.watching.fold([], (list, j) => if (isAbandoned(c, q.waiters[j])) list.concat(sweep(q, i, j)) else list)
+        if (me.blockers != Set())
+          me.blockers.fold([], (list, j) => if (isAbandoned(c, q.waiters[j])) list.concat(sweep(q, i, j)) else list)
         else {
           val earlier = tickets.filter(j => q.precedes(j, i))
           val nearest = earlier.filter(j => not(earlier.exists(k => q.precedes(j, k))))
           if (nearest == Set() or not(c.has("rescan"))) q.did(i, "scan", "first", { ...me, pc: Check })
-          else q.did(i, "scan", "behind", { ...me, watching: nearest })
+          else q.did(i, "scan", "behind", { ...me, blockers: nearest })
         }
       | Check =>
         if (me.file == "none" and c.has("ownTicket")) q.did(i, "check", "gone", again)
@@ -153,7 +155,7 @@ module queue {
       .concat(if (may("hang", me.file != "none" and me.health == "ok"))
         spent.did(i, "hang", "mishap", { ...me, health: "hung" }) else [])
       .concat(if (may("giveUp", me.pc == Wait or me.pc == Check))
-        spent.did(i, "giveUp", "mishap", { ...me, pc: Leave, watching: Set(), elders: Set() }) else [])
+        spent.did(i, "giveUp", "mishap", { ...me, pc: Leave, blockers: Set(), elders: Set() }) else [])
       .concat(if (may("delete", me.file != "none"))
         spent.withoutFile(i).did(i, "delete", "mishap", { ...me, file: "none" }) else [])
       .concat(if (may("noQueue", me.pc == Mkdir or me.pc == Create))

@@ -68,5 +68,5 @@ module queue_check {
       .then(does("B", ["arrive"].concat(ENTER).concat(["sweep", "scan", "check"])))
       .then(does("outsider", ["close"])).then(does("B", ["try"]))
       .then(does("A", ["check"].concat(ENTER)))
-      .expect(state.waiters[1].holds and state.waiters[0].order == 3 and state.waiters[0].watching == Set(1))
+      .expect(state.waiters[1].holds and state.waiters[0].order == 3 and state.waiters[0].blockers == Set(1))
 }

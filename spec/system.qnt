@@ -23,10 +23,12 @@ module system {
   pure def outsider(who: str, name: str, result: str, after: World): List[Step] =
     [{ who: who, name: name, result: result, after: after }]
 
-  /// Nobody is between a passed recheck and listen, or between compare and closing the socket.
-  pure val SETTLED = Set(Idle, OpenLock, Flock, Recheck, Serving, Unlock, CloseLock)
+  /// An instance at one of these is not in the middle of binding or removing a socket. A settled
+  /// cleaner deletes only while that is true of all.
+  pure val SETTLED = Set(Idle, OpenLock, Flock, CheckLock, Serving, Unlock, CloseLock)
 
-  /// It deletes any number of times, but a lock file only once the last one it deleted is closed.
+  /// A cleaner deletes any number of times. To keep the states finite, it deletes a lock file only
+  /// once the last one that it deleted is closed.
   pure def cleaner(c: Config, w: World): List[Step] =
     if (c.cleaner == Set() or not(c.anyTime or w.count(x => not(SETTLED.contains(x.pc))) == 0)) []
     else concat(
@@ -60,9 +62,9 @@ module system {
       else steps
     })
 
-  // The guarantees, numbered as in protocol.md. Some judge a state, and some a step.
+  // The guarantees, numbered as in the README. Some judge a state, and some a step.
 
-  pure val OUTSIDE = Set(Idle, OpenLock, Flock, Recheck, Unlock, CloseLock)
+  pure val OUTSIDE = Set(Idle, OpenLock, Flock, CheckLock, Unlock, CloseLock)
 
   /// 1. At most one instance is anywhere between the probe and the closing of its socket.
   pure def oneOwner(w: World): bool = w.count(x => not(OUTSIDE.contains(x.pc))) <= 1

@@ -6,14 +6,14 @@
 module world {
   /// The call that an instance makes next. `Idle` and `Serving` wait for the caller.
   type Pc =
-    | Idle | OpenLock | Flock | Recheck
+    | Idle | OpenLock | Flock | CheckLock
     | Lstat | Datagram | Stream | Unlink
-    | Bind | Identify | Chown | Chmod | Listen
-    | Serving | Compare | UnlinkOwn | CloseSocket | Unlock | CloseLock
+    | Bind | CheckBound | Chown | Chmod | Listen
+    | Serving | CheckSocket | UnlinkOwn | CloseSocket | Unlock | CloseLock
 
   pure val PCS = [
-    Idle, OpenLock, Flock, Recheck, Lstat, Datagram, Stream, Unlink, Bind, Identify, Chown, Chmod, Listen,
-    Serving, Compare, UnlinkOwn, CloseSocket, Unlock, CloseLock,
+    Idle, OpenLock, Flock, CheckLock, Lstat, Datagram, Stream, Unlink, Bind, CheckBound, Chown, Chmod, Listen,
+    Serving, CheckSocket, UnlinkOwn, CloseSocket, Unlock, CloseLock,
   ]
 
   type Instance = {
@@ -22,7 +22,7 @@ module world {
     locked: bool,      // it holds the flock on that file
     socket: str,       // "none", "bound" or "listening"
     atPath: bool,      // the path leads to that socket
-    identified: bool,  // the path leads to the inode that identify saw
+    idAtPath: bool,    // the path leads to the inode that checkBound saw
     caller: str,       // the client that is past that socket's permission check, or "none"
     note: str,         // what it remembers: "", "startOver", "undoing" or "modeFinal"
   }
@@ -50,7 +50,7 @@ module world {
 
   pure val IDLE: Instance = {
     pc: Idle, lockFd: "none", locked: false, socket: "none",
-    atPath: false, identified: false, caller: "none", note: "",
+    atPath: false, idAtPath: false, caller: "none", note: "",
   }
 
   pure val ABSENT: Path = { kind: "absent", group: "", mode: "", foreign: "none" }
@@ -81,7 +81,7 @@ module world {
   /// A bound socket outlives its name, but nobody can reach it any more.
   pure def withoutPath(w: World): World =
     { ...w, path: ABSENT }.updateAll(x =>
-      if (x.atPath or x.identified) { ...x, atPath: false, identified: false } else x)
+      if (x.atPath or x.idAtPath) { ...x, atPath: false, idAtPath: false } else x)
 
   /// A lock outlives its name too, but excludes only those who opened the same file.
   pure def withoutLockFile(w: World): World =

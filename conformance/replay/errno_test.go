@@ -41,18 +41,18 @@ var plausible = map[trap.Op][]unix.Errno{
 var messages = map[stage.Step]string{
 	stage.OpenLock:      "opening lock PATH.lock: CAUSE",
 	stage.Flock:         "locking PATH.lock: CAUSE",
-	stage.Recheck:       "checking lock PATH.lock: CAUSE",
+	stage.CheckLock:     "checking lock PATH.lock: CAUSE",
 	stage.Lstat:         "checking PATH: CAUSE",
 	stage.ProbeDatagram: "refusing to remove PATH: connect: CAUSE",
 	stage.ProbeStream:   "refusing to remove PATH: connect: CAUSE",
 	stage.UnlinkStale:   "removing stale socket PATH: CAUSE",
 	stage.Create:        "creating socket PATH: CAUSE",
 	stage.Bind:          "binding PATH: CAUSE",
-	stage.Identify:      "checking PATH: CAUSE",
+	stage.CheckBound:    "checking PATH: CAUSE",
 	stage.Chown:         "setting group of PATH: CAUSE",
 	stage.Chmod:         "setting mode of PATH: CAUSE",
 	stage.Listen:        "listening on PATH: CAUSE",
-	stage.Compare:       "checking PATH: CAUSE",
+	stage.CheckSocket:   "checking PATH: CAUSE",
 	stage.UnlinkOwn:     "removing socket PATH: CAUSE",
 	stage.CloseSocket:   "closing socket PATH: CAUSE",
 	stage.Unlock:        "unlocking PATH.lock: CAUSE",
@@ -124,7 +124,7 @@ func (a actor) inject(errno unix.Errno, want outcome) outcome {
 
 	switch {
 	case a.Reply.Op == "close":
-		if left := a.occupant() != nil; left != (c.Step == stage.Compare || c.Step == stage.UnlinkOwn) {
+		if left := a.occupant() != nil; left != (c.Step == stage.CheckSocket || c.Step == stage.UnlinkOwn) {
 			a.Fatalf("a socket is left: %v", left)
 		}
 	case a.Reply.OK:
@@ -149,7 +149,7 @@ func (a actor) cause(c *stage.Call, errno unix.Errno) unix.Errno {
 
 // undoing gives the main calls that follow a failure once the socket has a file.
 var undoing = map[stage.Step][]stage.Step{
-	stage.Identify: {
+	stage.CheckBound: {
 		stage.CloseSocket, stage.Lstat, stage.ProbeDatagram, stage.ProbeStream, stage.UnlinkStale,
 		stage.Unlock, stage.CloseLock,
 	},
@@ -158,7 +158,7 @@ var undoing = map[stage.Step][]stage.Step{
 	stage.Listen: closing,
 }
 
-var closing = []stage.Step{stage.Compare, stage.UnlinkOwn, stage.CloseSocket, stage.Unlock, stage.CloseLock}
+var closing = []stage.Step{stage.CheckSocket, stage.UnlinkOwn, stage.CloseSocket, stage.Unlock, stage.CloseLock}
 
 // stepsAfter returns the other steps whose main calls were made after c.
 func (a actor) stepsAfter(c *stage.Call) (steps []stage.Step) {

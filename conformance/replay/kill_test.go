@@ -27,9 +27,9 @@ type route struct {
 }
 
 var (
-	locking   = []stage.Step{stage.OpenLock, stage.Flock, stage.Recheck, stage.Record}
+	locking   = []stage.Step{stage.OpenLock, stage.Flock, stage.CheckLock, stage.Record}
 	unlocking = []stage.Step{stage.Release, stage.Unlock, stage.CloseLock}
-	unbinding = []stage.Step{stage.Compare, stage.UnlinkOwn, stage.CloseSocket}
+	unbinding = []stage.Step{stage.CheckSocket, stage.UnlinkOwn, stage.CloseSocket}
 )
 
 var routes = []route{
@@ -39,7 +39,7 @@ var routes = []route{
 			a.begin(peer.Open(a.path, "A"))
 			return outcome{}
 		},
-		steps: slices.Concat(locking, []stage.Step{stage.Lstat, stage.Create, stage.Bind, stage.Identify, stage.Listen}),
+		steps: slices.Concat(locking, []stage.Step{stage.Lstat, stage.Create, stage.Bind, stage.CheckBound, stage.Listen}),
 	},
 	{
 		name: "takeover",
@@ -50,7 +50,7 @@ var routes = []route{
 		},
 		steps: slices.Concat(locking, []stage.Step{
 			stage.Lstat, stage.ProbeDatagram, stage.ProbeStream, stage.UnlinkStale,
-			stage.Create, stage.Bind, stage.Identify, stage.Chown, stage.Chmod, stage.Listen,
+			stage.Create, stage.Bind, stage.CheckBound, stage.Chown, stage.Chmod, stage.Listen,
 		}),
 	},
 	{

@@ -113,7 +113,7 @@ func (p *player) move(m move, before, after state) (err error) {
 	if r.refusal == (outcome{}) {
 		r.refusal = p.refusal(m, step, before.world)
 	}
-	if me := after.world.Instances[i]; step == stage.Recheck && m.Result == "ok" {
+	if me := after.world.Instances[i]; step == stage.CheckLock && m.Result == "ok" {
 		p.recorded["current"] = r.PID()
 	} else if me.Pc.Tag == "Unlock" && me.LockFd == "current" {
 		delete(p.recorded, "current") // a deleted file has no link, so it is not written to

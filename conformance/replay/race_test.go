@@ -41,7 +41,7 @@ func TestLockFileKeepsBeingReplaced(t *testing.T) {
 		for range 8 {
 			b.pauseAt(stage.Flock)
 			check(t, os.Remove(b.path+".lock"))
-			b.pauseAt(stage.Recheck)
+			b.pauseAt(stage.CheckLock)
 		}
 		b.finish(outcome{"io", "checking lock " + b.path + ".lock: it keeps being replaced"})
 		b.holdsNothing()
@@ -108,11 +108,11 @@ func TestForeignServerBindsFirst(t *testing.T) {
 // B binds.
 // Somebody puts a file in its socket's place.
 // B looks to see what it made.
-func TestSocketReplacedBeforeIdentify(t *testing.T) {
+func TestSocketReplacedBeforeCheckBound(t *testing.T) {
 	eachLanguage(t, func(t *testing.T, tr *troupe, language string) {
 		b := tr.scene(t).enter(language)
 		b.begin(openShared(b.path, "B"))
-		b.pauseAt(stage.Identify)
+		b.pauseAt(stage.CheckBound)
 		check(t, os.Remove(b.path))
 		check(t, os.WriteFile(b.path, nil, 0o400))
 		b.finish(notSocket(b.path))

@@ -67,10 +67,10 @@ var calls = []struct {
 	name string
 	step stage.Step
 }{
-	{"openLock", stage.OpenLock}, {"flock", stage.Flock}, {"recheck", stage.Recheck},
+	{"openLock", stage.OpenLock}, {"flock", stage.Flock}, {"checkLock", stage.CheckLock},
 	{"lstat", stage.Lstat}, {"datagram", stage.ProbeDatagram}, {"stream", stage.ProbeStream}, {"unlink", stage.UnlinkStale},
-	{"bind", stage.Bind}, {"identify", stage.Identify}, {"chown", stage.Chown}, {"chmod", stage.Chmod}, {"listen", stage.Listen},
-	{"compare", stage.Compare}, {"unlinkOwn", stage.UnlinkOwn}, {"closeSocket", stage.CloseSocket},
+	{"bind", stage.Bind}, {"checkBound", stage.CheckBound}, {"chown", stage.Chown}, {"chmod", stage.Chmod}, {"listen", stage.Listen},
+	{"checkSocket", stage.CheckSocket}, {"unlinkOwn", stage.UnlinkOwn}, {"closeSocket", stage.CloseSocket},
 	{"unlock", stage.Unlock}, {"closeLock", stage.CloseLock},
 }
 

@@ -109,7 +109,7 @@ func (k *classifier) onPath(c *trap.Call) (Step, bool) {
 	case trap.Chmod:
 		return Chmod, true
 	case trap.Unlink:
-		if k.last == Compare {
+		if k.last == CheckSocket {
 			return UnlinkOwn, true
 		}
 		return UnlinkStale, true
@@ -124,11 +124,11 @@ func (k *classifier) onPath(c *trap.Call) (Step, bool) {
 func (k *classifier) lstat() (Step, bool) {
 	switch {
 	case k.last == Bind:
-		return Identify, true
+		return CheckBound, true
 	case k.retry:
 		return Chmod, false
-	case k.last == Identify || k.last == Chown || k.last == Chmod || k.last == Listen:
-		return Compare, true
+	case k.last == CheckBound || k.last == Chown || k.last == Chmod || k.last == Listen:
+		return CheckSocket, true
 	}
 	return Lstat, true
 }
@@ -150,12 +150,12 @@ func (k *classifier) onLock(c *trap.Call) (Step, bool) {
 		switch {
 		case c.Path != "" && c.Follows:
 		case c.Path != "" && k.last == Flock:
-			return Recheck, true
+			return CheckLock, true
 		case c.Path != "" || k.last == Flock:
 			return Explain, false
 		case k.last == OpenLock:
 			return OpenLock, false
-		case k.last == Recheck:
+		case k.last == CheckLock:
 			return Record, false
 		default:
 			return Release, false
@@ -177,7 +177,7 @@ func (k *classifier) onSocket(c *trap.Call) (Step, bool) {
 		return Create, false
 	case c.Op == trap.Close && len(descriptors(k.pid, func(target string) bool { return target == k.server })) == 1:
 		return CloseSocket, true
-	case k.last == Compare || k.last == UnlinkOwn:
+	case k.last == CheckSocket || k.last == UnlinkOwn:
 		return CloseSocket, false
 	}
 	// Runtimes listen again, and duplicate the descriptor, as they adopt a socket.

@@ -15,7 +15,7 @@ type Step string
 const (
 	OpenLock      Step = "open lock"
 	Flock         Step = "flock"
-	Recheck       Step = "recheck"
+	CheckLock     Step = "check lock"
 	Record        Step = "record"
 	Lstat         Step = "lstat"
 	ProbeDatagram Step = "probe datagram"
@@ -23,12 +23,12 @@ const (
 	UnlinkStale   Step = "unlink stale"
 	Create        Step = "create"
 	Bind          Step = "bind"
-	Identify      Step = "identify"
+	CheckBound    Step = "check bound"
 	Chown         Step = "chown"
 	Chmod         Step = "chmod"
 	Listen        Step = "listen"
 
-	Compare     Step = "compare"
+	CheckSocket Step = "check socket"
 	UnlinkOwn   Step = "unlink own"
 	CloseSocket Step = "close socket"
 	Release     Step = "release"
