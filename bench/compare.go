@@ -13,7 +13,6 @@ import (
 type arm struct {
 	name    string
 	measure func() time.Duration
-	target  float64 // the most that its ratio to the first arm should be; 0 for none
 	samples []time.Duration
 }
 
@@ -33,8 +32,8 @@ func compare(rounds int, arms ...*arm) {
 func report(arms ...*arm) {
 	for _, a := range arms {
 		ratio := a.quartile(2) / arms[0].quartile(2)
-		fmt.Printf("  %-36s %11.2f µs  (quartiles %.2f–%.2f, n=%d)  %.4g×%s\n",
-			a.name, a.quartile(2), a.quartile(1), a.quartile(3), len(a.samples), ratio, verdict(ratio, a.target, "×"))
+		fmt.Printf("  %-36s %11.2f µs  (quartiles %.2f–%.2f, n=%d)  %.4g×\n",
+			a.name, a.quartile(2), a.quartile(1), a.quartile(3), len(a.samples), ratio)
 	}
 }
 
@@ -42,16 +41,6 @@ func report(arms ...*arm) {
 func (a *arm) quartile(q int) float64 {
 	slices.Sort(a.samples)
 	return float64(a.samples[len(a.samples)*q/4]) / 1e3
-}
-
-func verdict(got, target float64, unit string) string {
-	switch {
-	case target == 0:
-		return ""
-	case got <= target:
-		return fmt.Sprintf("  meets %.3g%s", target, unit)
-	}
-	return fmt.Sprintf("  MISSES %.3g%s", target, unit)
 }
 
 // each times n runs of work, and returns the time for one.

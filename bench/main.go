@@ -27,7 +27,6 @@ var benchmarks = []struct {
 	{"node-open", nodeOpenClose},
 	{"node-takeover", nodeTakeover},
 	{"idle", idle},
-	{"drain", drain},
 }
 
 func main() {

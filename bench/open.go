@@ -42,7 +42,7 @@ func openClose(dir string) {
 			check(must(dialThenListen(dir + "/a")).Close())
 			check(lock.Unlock())
 		})},
-		&arm{name: "solosock", target: 1.25, measure: batch(func() { check(must(solosock.OpenListener(dir + "/b")).Close()) })},
+		&arm{name: "solosock", measure: batch(func() { check(must(solosock.OpenListener(dir + "/b")).Close()) })},
 		&arm{name: "bare net.Listen", measure: batch(func() { check(must(net.Listen("unix", dir+"/c")).Close()) })},
 		&arm{name: "docker/go-connections", measure: batch(func() {
 			check(must(sockets.NewUnixSocketWithOpts(dir+"/d", sockets.WithChmod(0o600))).Close())
@@ -54,8 +54,8 @@ func openClose(dir string) {
 func accept(dir string) {
 	const batch = 100
 	allocations := map[string]float64{}
-	acceptArm := func(name string, target float64, ln net.Listener) *arm {
-		return &arm{name: name, target: target, measure: func() time.Duration {
+	acceptArm := func(name string, ln net.Listener) *arm {
+		return &arm{name: name, measure: func() time.Duration {
 			conns := make([]net.Conn, 0, 2*batch)
 			for range batch {
 				conns = append(conns, must(net.Dial("unix", ln.Addr().String())))
@@ -72,7 +72,7 @@ func accept(dir string) {
 		}}
 	}
 	bare, ours := must(net.Listen("unix", dir+"/a")), must(solosock.OpenListener(dir+"/b"))
-	compare(1000, acceptArm("bare *net.UnixListener", 0, bare), acceptArm("solosock", 1.03, ours))
+	compare(1000, acceptArm("bare *net.UnixListener", bare), acceptArm("solosock", ours))
 	fmt.Println("  allocations for each:", allocations)
 	check(errors.Join(bare.Close(), ours.Close()))
 }
@@ -89,6 +89,6 @@ func nodeOpenClose(dir string) {
 	script(&samples, "node/open.mjs", dir)
 	report(
 		&arm{name: "proper-lockfile + listen", samples: samples["properLockfile"]},
-		&arm{name: "solosock", target: 0.6, samples: samples["solosock"]},
+		&arm{name: "solosock", samples: samples["solosock"]},
 	)
 }

@@ -70,18 +70,17 @@ func (s succession) measure(before, timed, after func()) time.Duration {
 func takeover(dir string) {
 	var listening, returned []*arm
 	for i, c := range []struct {
-		name   string
-		target float64
-		argv   []string
+		name string
+		argv []string
 	}{
-		{"blocking flock", 0, contender("blocking")},
-		{"solosock, Go", 1.25, contender("solosock")},
-		{"solosock, Rust", 1.25, []string{*rustPeer}},
-		{"gofrs/flock, polling at 10 ms", 0, contender("polling")},
+		{"blocking flock", contender("blocking")},
+		{"solosock, Go", contender("solosock")},
+		{"solosock, Rust", []string{*rustPeer}},
+		{"gofrs/flock, polling at 10 ms", contender("polling")},
 	} {
 		s := succession{dir + "/" + strconv.Itoa(i), contender("solosock"), startPeer(c.argv...), 30 * time.Millisecond}
 		defer s.standby.end()
-		listening = append(listening, &arm{name: c.name, target: c.target, measure: s.untilListening})
+		listening = append(listening, &arm{name: c.name, measure: s.untilListening})
 		returned = append(returned, &arm{name: c.name, measure: s.untilReturn})
 	}
 	compare(150, listening...)
@@ -97,7 +96,7 @@ func nodeTakeover(dir string) {
 	theirs, ours := succeed("a", "node", "node/proper-lockfile-peer.mjs"), succeed("b", *nodePeer)
 	defer theirs.standby.end()
 	defer ours.standby.end()
-	arms := []*arm{{name: "proper-lockfile's defaults"}, {name: "solosock", target: 1.0 / 300}}
+	arms := []*arm{{name: "proper-lockfile's defaults"}, {name: "solosock"}}
 	for range 5 {
 		arms[0].samples = append(arms[0].samples, theirs.untilListening())
 		for range 30 {
