@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"os"
+	"os/user"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -83,5 +84,13 @@ func TestUnwritableLockFileNamesItsOwner(t *testing.T) {
 		needRoot(t)
 		check(t, os.Chown(path+".lock", 54321, 54321))
 		a.cannotOpen(path, want.and(" (owned by uid 54321)"))
+
+		// After a start under sudo, the cause is the file's owner, even while root holds it.
+		root, err := user.LookupId("0")
+		check(t, err)
+		check(t, os.Chown(path+".lock", 0, 0))
+		holdLock(t, path)
+		a.cannotOpen(path, want.and(" (owned by "+root.Username+", uid 0)"))
+		holdsOnly(t, dir, "s.lock")
 	})
 }

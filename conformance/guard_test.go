@@ -60,7 +60,7 @@ func TestGuardRepairs(t *testing.T) {
 				a.must(want.ask(peer.Open(path, "A")))
 				a.send(peer.Guard())
 				clients := []*peer.Client{a.client(path)}
-				for range 2 { // what was repaired is guarded in its turn
+				for range 2 { // twice, since the new files must be guarded too
 					var queued []*peer.Client
 					a.meanwhile(func() {
 						for range 8 {
@@ -131,7 +131,7 @@ func TestGuardSurvivesSystemdTmpfiles(t *testing.T) {
 }
 
 // A's lock file is deleted; B takes the new one, as a starter does before its probe,
-// and keeps it through several of A's looks; B lets go, and then keeps trying to open.
+// and keeps it through several of A's checks; B lets go, and then keeps trying to open.
 func TestStartersNeverMakeAGuardLose(t *testing.T) {
 	eachAtOnce(t, func(t *testing.T, impl implementation) {
 		dir, path := scratch(t)

@@ -186,7 +186,7 @@ func TestLiveness(t *testing.T) {
 }
 
 // recordless is the status of a path whose lock is held by pid, which wrote no
-// record. The file has that of the dead process deadPID, if that is not 0.
+// record. If deadPID is not 0, the file still has the record of that dead process.
 func recordless(t *testing.T, path string, pid, deadPID int) status {
 	t.Helper()
 	want := status{socket: "absent", lock: held(t, path)}

@@ -54,7 +54,8 @@ func (in *instance) await(op string) peer.Reply {
 
 func (in *instance) answered(op string) bool { return len(in.Replies(op)) > 0 }
 
-// staysQuiet sits through the protocol's timers, and fails on a reply to op.
+// staysQuiet fails on a reply to op within the longest of the protocol's intervals. It
+// is for a guard, or a waiter with no ticket, whose rounds leave no trace on disk.
 func (in *instance) staysQuiet(op string) {
 	in.t.Helper()
 	select {

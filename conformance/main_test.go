@@ -27,7 +27,7 @@ var (
 
 func TestMain(m *testing.M) {
 	flag.Func("peer", "a peer to test, as `NAME=COMMAND`; repeat it to test several together", addPeer)
-	// The parallel cases only sit through the protocol's timers, so cores are no limit.
+	// The parallel cases mostly sleep, so more of them can run than there are cores.
 	_ = flag.Set("test.parallel", "32")
 	flag.Parse()
 	if len(implementations) == 0 {
@@ -95,7 +95,7 @@ func (impl implementation) other() implementation {
 	return impl
 }
 
-// skip is a failure where everything is meant to be at hand.
+// skip skips the case, or fails it under SOLOSOCK_NO_SKIP, so that CI cannot pass by skipping.
 func skip(t *testing.T, reason string) {
 	t.Helper()
 	if os.Getenv("SOLOSOCK_NO_SKIP") == "1" {

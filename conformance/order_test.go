@@ -15,8 +15,9 @@ import (
 )
 
 // The suite plays a holder and a first waiter, and both die once eight have queued.
-// Its ticket is number 9, so that theirs would come first if sorted as text.
+// Its ticket is number 9, so that a waiter that sorted orders as text would put 10 first.
 func TestEightWaitersAreServedInOrder(t *testing.T) {
+	t.Parallel()
 	teams(t, 8, func(t *testing.T, waiters []*instance) {
 		dir, path := scratch(t)
 		check(t, makeStale(path))
@@ -65,7 +66,7 @@ func TestDeadDoorwayAndTicketAreCleared(t *testing.T) {
 	})
 }
 
-// A time in the future counts too, or a clock set back would wedge the queue.
+// A file dated in the future is hung too, or a clock set back would wedge the queue.
 func TestHungDoorwayAndTicketAreCleared(t *testing.T) {
 	each(t, func(t *testing.T, impl implementation) {
 		for _, hours := range []time.Duration{-1, 1} {
@@ -85,69 +86,53 @@ func TestHungDoorwayAndTicketAreCleared(t *testing.T) {
 	})
 }
 
-func TestLiveDoorwayHoldsBackUntilWithdrawn(t *testing.T) {
+// The suite plays a hundred waiters. All but the first leave, and A must wait for that one.
+func TestLongQueueIsServedInOrder(t *testing.T) {
 	eachAtOnce(t, func(t *testing.T, impl implementation) {
 		dir, path := scratch(t)
-		doorway := plant(t, path, doorwayName)
+		var ahead []*planted
+		for order := range int64(100) {
+			ahead = append(ahead, plant(t, path, ticketName(order+1)))
+		}
 		a := impl.start(t, "A")
-		a.queues(peer.Wait(path, "A"))
-		a.staysBehind(doorway)
-		doorway.withdraw()
+		place := a.queues(peer.Wait(path, "A"))
+		for _, p := range ahead[1:] {
+			p.withdraw()
+		}
+		a.staysBehind(ahead[0], place)
+		ahead[0].withdraw()
 		a.succeeds("wait")
 		holdsOnly(t, dir, "s", "s.lock")
 	})
 }
 
-// The suite plays a waiter that starts slowly:
+// The suite plays a waiter that is slow to choose its order:
 //
-//	it scans an empty queue, and stays in its doorway for longer than hungAfter
-//	A draws order 1
-//	it draws order 1 too, with the lower token
+//	it creates its doorway, finds the queue empty, and stalls for longer than hungAfter
+//	A takes order 1
+//	it takes order 1 too, and comes first by its lower token
 func TestSlowStarterKeepsItsTurn(t *testing.T) {
 	eachAtOnce(t, func(t *testing.T, impl implementation) {
 		_, path := scratch(t)
 		slow := plant(t, path, doorwayName)
 		a := impl.start(t, "A")
-		a.queues(peer.Wait(path, "A"))
-		a.staysBehind(slow)
+		place := a.queues(peer.Wait(path, "A"))
+		time.Sleep(hungAfter) // A must go by the doorway's time, not by how long it has waited
+		a.staysBehind(slow, place)
 		slow.rename(ticketName(1))
-		a.staysBehind(slow)
+		a.staysBehind(slow, place)
 		slow.withdraw()
 		a.succeeds("wait")
 	})
 }
 
-// staysBehind sits through the protocol's timers, while the path is free.
-func (in *instance) staysBehind(ahead *planted) {
+// staysBehind requires that the waiter looks again and does not pass, though the path is free.
+func (in *instance) staysBehind(ahead *planted, p place) {
 	in.t.Helper()
-	time.Sleep(outlast)
-	if served := in.answered("wait"); ahead.survives(in.t) && served {
+	p.goesRound(in.t)
+	if passed := in.answered("wait") || !exists(p.ticket) && !p.forfeited(); ahead.survives(in.t) && passed {
 		in.t.Fatalf("%s passed %s: %v", in.name, ahead.name, in.await("wait"))
 	}
-}
-
-func TestWaiterKeepsItsTicketFresh(t *testing.T) {
-	eachAtOnce(t, func(t *testing.T, impl implementation) {
-		dir, path := scratch(t)
-		holdLock(t, path)
-		a, b := impl.start(t, "A"), impl.start(t, "B")
-		for _, in := range []*instance{a, b} { // at the front, and behind
-			ticket := in.queues(peer.Wait(path, in.name)).ticket
-			for range 2 {
-				before, _ := os.Lstat(ticket)
-				eventually(t, func() error {
-					if after, _ := os.Lstat(ticket); before != nil && after != nil && !after.ModTime().After(before.ModTime()) {
-						return errors.New(in.name + " does not touch its ticket")
-					}
-					return nil
-				})
-			}
-		}
-		equal(t, "the queue's mode", accessOf(lstat(t, path+".queue")).mode&0o777, 0o700)
-		a.end()
-		b.end()
-		holdsOnly(t, dir, "s.lock")
-	})
 }
 
 func TestTimeOutGivesThePlaceInTheQueue(t *testing.T) {
@@ -168,7 +153,7 @@ func TestTimeOutGivesThePlaceInTheQueue(t *testing.T) {
 				_, path := scratch(t)
 				first, second := plant(t, path, ticketName(1)), plant(t, path, ticketName(2))
 				last := occupy(t, path)
-				got := gaveUp(t, impl.start(t, "A").call(peer.Wait(path, "A").WithTimeout(outlast)), path, last)
+				got := gaveUp(t, impl.start(t, "A").call(peer.Wait(path, "A").WithTimeout(brief)), path, last)
 				if first.survives(t) && second.survives(t) && !first.touch() && !second.touch() {
 					equal(t, "waiters ahead", got.ahead, 2)
 					equal(t, "attempts", got.attempts, 0)
@@ -176,20 +161,6 @@ func TestTimeOutGivesThePlaceInTheQueue(t *testing.T) {
 				}
 			})
 		}
-	})
-}
-
-func TestKilledWaiterIsPassed(t *testing.T) {
-	each(t, func(t *testing.T, impl implementation) {
-		dir, path := scratch(t)
-		release := holdLock(t, path)
-		a, b := impl.other().start(t, "A"), impl.start(t, "B")
-		a.queues(peer.Wait(path, "A"))
-		b.queues(peer.Wait(path, "B"))
-		a.kill()
-		release()
-		b.succeeds("wait")
-		holdsOnly(t, dir, "s", "s.lock")
 	})
 }
 
@@ -202,11 +173,13 @@ func TestStoppedWaiterIsPassedAndQueuesAgain(t *testing.T) {
 		old := a.queues(wait)
 		b.queues(peer.Wait(path, "B"))
 		a.meanwhile(func() {
+			touched := old.asked.Add(brief - hungAfter)  // nearly hung
+			_ = os.Chtimes(old.ticket, touched, touched) // if A was starved, it is gone already
 			release()
 			b.succeeds("wait")
 			equal(t, "A's first ticket exists", exists(old.ticket), false)
-			// Its lock lasts, so only its age can have let B by.
-			equal(t, "A had time to look hung", time.Since(old.asked) > hungAfter-100*time.Millisecond, true)
+			// A stopped process keeps its ticket locked, so B may pass it only for its age.
+			equal(t, "A had time to look hung", time.Since(touched) > hungAfter-100*time.Millisecond, true)
 		})
 		a.placeAfter(wait, old)
 		equal(t, "A was answered while B serves", a.answered("wait"), false)

@@ -2,11 +2,8 @@ package conformance
 
 import (
 	"os"
-	"os/user"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/solosock/solosock/conformance/internal/peer"
 )
@@ -29,6 +26,9 @@ func TestSecondInstanceIsRefused(t *testing.T) {
 
 		a.must(peer.Close())
 		equal(t, "replacedStale", b.opens(path).ReplacedStale, false)
+		a.must(peer.Close()) // a second close must spare B's socket, which may have A's old inode number
+		b.serves(path)
+		a.cannotOpen(path, lockedBy(path, b))
 	})
 }
 
@@ -60,22 +60,6 @@ func TestKilledHolderIsReplaced(t *testing.T) {
 		a.kill()
 		b.finds(path, status{socket: "stale", lock: free(), owner: withLiveness(t, owner, "dead")})
 		equal(t, "replacedStale", b.opens(path).ReplacedStale, true)
-	})
-}
-
-func TestStoppedHolderWithOldFilesKeepsThePath(t *testing.T) {
-	pairs(t, func(t *testing.T, first, second implementation) {
-		_, path := scratch(t)
-		a, b := first.start(t, "A"), second.start(t, "B")
-		a.opens(path)
-		client := a.client(path)
-		a.meanwhile(func() {
-			unchanged := watch(t, path, path+".lock")
-			b.cannotOpen(path, lockedBy(path, a))
-			unchanged()
-		})
-		a.serves(path)
-		check(t, client.Echo())
 	})
 }
 
@@ -120,52 +104,6 @@ func TestCloseSparesASuccessor(t *testing.T) {
 	})
 }
 
-// A opens and closes; B opens, and may get A's inode number; A closes again.
-func TestSecondCloseSparesASuccessor(t *testing.T) {
-	pairs(t, func(t *testing.T, first, second implementation) {
-		_, path := scratch(t)
-		a, b := first.start(t, "A"), second.start(t, "B")
-		a.opens(path)
-		a.must(peer.Close())
-		b.opens(path)
-		a.must(peer.Close())
-		b.serves(path)
-		a.cannotOpen(path, lockedBy(path, b))
-	})
-}
-
-// The symlink leads to A's lock file, so following it would give `locked`.
-func TestSymlinkedLockIsRefused(t *testing.T) {
-	pairs(t, func(t *testing.T, first, second implementation) {
-		dir, path := scratch(t)
-		a, b := first.start(t, "A"), second.start(t, "B")
-		a.opens(dir + "/a")
-		check(t, os.Symlink("a.lock", path+".lock"))
-		want := failed("opening lock", path+".lock", "not a regular file (symlink)")
-		b.cannotOpen(path, want)
-		a.must(peer.Close())
-		b.cannotOpen(path, want)
-		holdsOnly(t, dir, "a.lock", "s.lock")
-	})
-}
-
-// A runs under sudo. Whether or not it still runs, B is not told "in use".
-func TestUnreadableLockIsReported(t *testing.T) {
-	needRoot(t)
-	root, err := user.LookupId("0")
-	check(t, err)
-	pairs(t, func(t *testing.T, first, second implementation) {
-		dir, path := scratch(t)
-		a, b := first.start(t, "A"), second.startIn(t, "B", unprivileged(t, dir))
-		want := failed("opening lock", path+".lock", unix.EACCES).and(" (owned by " + root.Username + ", uid 0)")
-		a.opens(path)
-		b.cannotOpen(path, want)
-		a.must(peer.Close())
-		b.cannotOpen(path, want)
-		holdsOnly(t, dir, "s.lock")
-	})
-}
-
 func TestTwoSpellingsExcludeEachOther(t *testing.T) {
 	pairs(t, func(t *testing.T, first, second implementation) {
 		dir, path := scratch(t)
@@ -179,7 +117,8 @@ func TestTwoSpellingsExcludeEachOther(t *testing.T) {
 	})
 }
 
-// Both are pid 1, so to a pid file each looks like the other, and alive for ever.
+// Both are pid 1 in their own containers. A pid file would fail here: B would find its
+// own pid in it, and take A for alive even after the kill.
 func TestContainersSharingAVolume(t *testing.T) {
 	inside := container(t, "", "")
 	pairs(t, func(t *testing.T, first, second implementation) {

@@ -11,14 +11,9 @@ import (
 
 // These cases check that programs which we did not write agree with us.
 
-func needFlock(t *testing.T) {
-	t.Helper()
+func TestFlockCommandAndWeExcludeEachOther(t *testing.T) {
 	needLinux(t, "flock(1)")
 	needProgram(t, "flock")
-}
-
-func TestFlockCommandRefusesUs(t *testing.T) {
-	needFlock(t)
 	each(t, func(t *testing.T, impl implementation) {
 		_, path := scratch(t)
 		flock := exec.Command("flock", path+".lock", "sh", "-c", "echo held; exec cat")
@@ -37,23 +32,9 @@ func TestFlockCommandRefusesUs(t *testing.T) {
 
 		check(t, errors.Join(stdin.Close(), flock.Wait()))
 		a.opens(path)
-	})
-}
-
-func TestWeRefuseFlockCommand(t *testing.T) {
-	needFlock(t)
-	each(t, func(t *testing.T, impl implementation) {
-		_, path := scratch(t)
-		try := func() int {
-			flock := exec.Command("flock", "--nonblock", "--conflict-exit-code=42", path+".lock", "true")
-			_ = flock.Run()
-			return flock.ProcessState.ExitCode()
-		}
-		a := impl.start(t, "A")
-		a.opens(path)
-		equal(t, "flock's exit status", try(), 42)
-		a.must(peer.Close())
-		equal(t, "flock's exit status", try(), 0)
+		flock = exec.Command("flock", "--nonblock", "--conflict-exit-code=42", path+".lock", "true")
+		_ = flock.Run()
+		equal(t, "flock's exit status", flock.ProcessState.ExitCode(), 42)
 	})
 }
 

@@ -15,22 +15,23 @@ import (
 	"github.com/solosock/solosock/conformance/internal/peer"
 )
 
-// On a starved machine any waiter, the suite's own included, can miss its heartbeat
-// and rightly lose its place. So a case excuses a lost place if, and only if, there
-// was time for that to happen.
+// A waiter whose ticket goes untouched for hungAfter loses its place. On a starved
+// machine that can happen to any waiter, the suite's own included, so a case excuses a
+// lost place if, and only if, there was time for it.
 const (
 	hungAfter = 2 * time.Second
 	outlast   = 2500 * time.Millisecond // longer than any of the protocol's intervals
+	brief     = 300 * time.Millisecond  // the budget of a wait that is meant to run out
 )
 
-// Both have the lowest token, which wins any tie.
+// The suite's own files have the lowest token, so they win a tie between equal orders.
 var doorwayName = "c." + strings.Repeat("0", 32)
 
 func ticketName(order int64) string { return fmt.Sprintf("t.%d-1-%032d", order, 0) }
 
 // A planted file is a doorway or ticket of which the suite is the live owner.
 type planted struct {
-	release func() // leaves it dead; it is still touched, so only its lock can tell
+	release func() // unlocks it, as its owner's death would; it is still touched, so it never looks hung
 
 	mu      sync.Mutex
 	name    string
@@ -63,7 +64,8 @@ func plant(t *testing.T, path, name string) *planted {
 	return p
 }
 
-// touch reports whether the file may ever have looked hung.
+// touch sets the file's time to now, and reports whether the suite was ever so late
+// in doing so that a waiter may have taken the file for hung.
 func (p *planted) touch() (starved bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -75,8 +77,8 @@ func (p *planted) touch() (starved bool) {
 	return p.starved
 }
 
-// survives requires that the file is still there, unless the suite was starved. If
-// it reports false, what the file was holding back proves nothing.
+// survives requires that the file is still there, unless the suite was starved. It
+// reports false in that case, since a waiter was then right to pass it.
 func (p *planted) survives(t *testing.T) bool {
 	t.Helper()
 	if exists(p.name) {
@@ -144,6 +146,21 @@ func (in *instance) placeAfter(r peer.Request, old place) (p place) {
 	return p
 }
 
+// goesRound returns once the waiter has touched its ticket twice, and so has had a
+// look at the queue or the lock in between, or once the ticket is gone.
+func (p place) goesRound(t *testing.T) {
+	t.Helper()
+	for range 2 {
+		before, _ := os.Lstat(p.ticket)
+		eventually(t, func() error {
+			if after, _ := os.Lstat(p.ticket); before != nil && after != nil && !after.ModTime().After(before.ModTime()) {
+				return errors.New("nobody touches " + p.ticket)
+			}
+			return nil
+		})
+	}
+}
+
 // forfeited reports whether the waiter may have lost its place for being starved.
 func (p place) forfeited() bool { return !exists(p.ticket) && time.Since(p.asked) > hungAfter }
 
@@ -183,7 +200,7 @@ func gaveUp(t *testing.T, reply peer.Reply, path string, last refusal) (r report
 	return r
 }
 
-// eachAtOnce is each for a case that sits through the protocol's timers.
+// eachAtOnce is each in parallel, for a case that mostly sleeps.
 func eachAtOnce(t *testing.T, run func(*testing.T, implementation)) {
 	t.Parallel()
 	each(t, func(t *testing.T, impl implementation) {

@@ -44,7 +44,7 @@ func TestStandbyTakesOverFromAKilledHolder(t *testing.T) {
 	})
 }
 
-// The suite plays a killed holder, whose lock goes first:
+// The suite plays a killed holder, whose lock the kernel drops before it closes its socket:
 //
 //	the lock is released
 //	A takes it, finds the socket live, and releases it
@@ -89,9 +89,11 @@ func TestStandbyWaitsForTheDrain(t *testing.T) {
 		a, b := impl.other().start(t, "A"), impl.start(t, "B")
 		a.must(peer.Lock(path))
 		a.must(peer.Listen("A"))
-		b.queues(peer.WaitLock(path))
+		place := b.queues(peer.WaitLock(path))
 		a.must(peer.Close())
-		b.staysQuiet("wait-lock")
+		place.goesRound(t)
+		equal(t, "B was answered while A has the lock", b.answered("wait-lock"), false)
+		b.cannotOpen(path, lockedBy(path, a))
 
 		a.must(peer.Unlock())
 		b.succeeds("wait-lock")
@@ -105,14 +107,16 @@ func TestStoppedHolderIsNeverDisplaced(t *testing.T) {
 		dir, path := scratch(t)
 		a, b := first.start(t, "A"), second.start(t, "B")
 		a.opens(path)
+		client := a.client(path)
 		a.meanwhile(func() {
-			unchanged := watch(t, path, path+".lock")
+			unchanged := watch(t, path, path+".lock") // which also makes them ten years old
+			b.cannotOpen(path, lockedBy(path, a))
 			start := time.Now()
-			reply := b.call(peer.Wait(path, "B").WithTimeout(outlast))
+			reply := b.call(peer.Wait(path, "B").WithTimeout(brief))
 			got := gaveUp(t, reply, path, lockedBy(path, a))
 			const rounding = 100 * time.Millisecond
-			if got.waited < outlast/2 || got.waited > time.Since(start)+rounding || time.Since(start) < outlast-rounding {
-				t.Errorf("with a budget of %v, B gave up after %v and said %v", outlast, time.Since(start), got.waited)
+			if got.waited < brief/2 || got.waited > time.Since(start)+rounding || time.Since(start) < brief-rounding {
+				t.Errorf("with a budget of %v, B gave up after %v and said %v", brief, time.Since(start), got.waited)
 			}
 			equal(t, "B made an attempt", got.attempts > 0, true)
 			equal(t, "waiters ahead", got.ahead, 0)
@@ -120,6 +124,7 @@ func TestStoppedHolderIsNeverDisplaced(t *testing.T) {
 			unchanged()
 		})
 		a.serves(path)
+		check(t, client.Echo())
 		holdsOnly(t, dir, "s", "s.lock")
 	})
 }
@@ -128,7 +133,7 @@ func TestWaitOnAForeignServerTimesOut(t *testing.T) {
 	eachAtOnce(t, func(t *testing.T, impl implementation) {
 		dir, path := scratch(t)
 		server := listening(t, path)
-		gaveUp(t, impl.start(t, "A").call(peer.Wait(path, "A").WithTimeout(outlast)), path, live(path))
+		gaveUp(t, impl.start(t, "A").call(peer.Wait(path, "A").WithTimeout(brief)), path, live(path))
 		server.undisturbed(t)
 		lockIsFree(t, path)
 		holdsOnly(t, dir, "s", "s.lock")
@@ -147,7 +152,7 @@ func TestAnyOtherRefusalEndsTheWait(t *testing.T) {
 		lockIsFree(t, path)
 		holdsOnly(t, dir, "s", "s.lock")
 
-		a.must(peer.WaitLock(path)) // a lock alone has no quarrel with the file
+		a.must(peer.WaitLock(path)) // the lock alone can be had, whatever file is at the path
 		equal(t, "the file", read(t, path), "data")
 	})
 }
@@ -159,11 +164,12 @@ func TestStandbyDoesNotSettleForADeletedLockFile(t *testing.T) {
 		dir, path := scratch(t)
 		releaseFirst := holdLock(t, path)
 		a := impl.start(t, "A")
-		a.queues(peer.Wait(path, "A"))
+		place := a.queues(peer.Wait(path, "A"))
 		releaseSecond := holdLock(t, dir+"/new")
 		check(t, os.Rename(dir+"/new.lock", path+".lock"))
 		releaseFirst()
-		a.staysQuiet("wait")
+		place.goesRound(t)
+		equal(t, "A took the path under the deleted lock file", exists(path) || a.answered("wait"), false)
 		releaseSecond()
 		a.succeeds("wait")
 		lockIsHeld(t, path)
