@@ -1,36 +1,28 @@
 //! The bind step, and its undoing.
 
+use std::os::fd::OwnedFd;
+
 use rustix::fs::{self, AtFlags, Gid, Mode};
 use rustix::net::{self, SocketType};
 
-use crate::Code;
-use crate::error::{Result, join};
+use crate::error::{Code, Result, join};
 use crate::options::Access;
-use crate::path::SockPath;
+use crate::path::SocketPath;
 use crate::socket::Socket;
-use crate::stale::clear_stale;
-use crate::sys::{self, Errno, FileId, Info, Kind, restart};
+use crate::stale::{clear_stale, live, not_socket};
+use crate::sys::{self, Errno, FileId, FileInfo, Kind, restart};
 
-/// On failure, nothing that this made is left.
-pub(crate) fn bind(path: &SockPath, access: &Access) -> Result<Socket> {
+/// Binds, sets group and mode, and only then listens. A failure leaves no file behind.
+pub(crate) fn bind(path: &SocketPath, access: &Access) -> Result<Socket> {
     let address = path.address()?;
     let fd = sys::socket(SocketType::STREAM)
         .and_then(|fd| sys::make_private(&fd).map(|()| fd))
         .map_err(|e| path.failed("creating socket", e))?;
     restart(|| net::bind(&fd, &address)).map_err(|e| match e {
-        Errno::ADDRINUSE => path.live(),
+        Errno::ADDRINUSE => live(path),
         _ => path.failed("binding", e),
     })?;
-    let bound = match sys::lstat(&path.socket) {
-        Ok(info) if info.kind == Kind::Socket => info,
-        Ok(info) => return Err(path.not_socket(info.kind)),
-        Err(e) => {
-            // We cannot tell which file is ours, but once it is closed it is stale.
-            drop(fd);
-            let _ = clear_stale(path);
-            return Err(path.failed("checking", e));
-        }
-    };
+    let (fd, bound) = check_bound(path, fd)?;
     let listening = grant(path, access, bound).and_then(|()| {
         // The kernel lowers the backlog to its maximum.
         restart(|| net::listen(&fd, i32::MAX)).map_err(|e| path.failed("listening on", e))
@@ -43,9 +35,23 @@ pub(crate) fn bind(path: &SockPath, access: &Access) -> Result<Socket> {
     Ok(socket)
 }
 
+/// Finds out which file `fd` was bound to, so that closing removes no other.
+fn check_bound(path: &SocketPath, fd: OwnedFd) -> Result<(OwnedFd, FileInfo)> {
+    match sys::lstat(&path.socket) {
+        Ok(info) if info.kind == Kind::Socket => Ok((fd, info)),
+        Ok(info) => Err(not_socket(path, info.kind)),
+        Err(e) => {
+            // Closing makes our file stale, so the probe removes it and spares any other.
+            drop(fd);
+            let _ = clear_stale(path);
+            Err(path.failed("checking", e))
+        }
+    }
+}
+
 /// Sets the group and then the mode. The other order would let the process's own group
 /// in for a moment.
-fn grant(path: &SockPath, access: &Access, bound: Info) -> Result<()> {
+fn grant(path: &SocketPath, access: &Access, bound: FileInfo) -> Result<()> {
     if let Some((group, gid)) = &access.group {
         let gid = Some(Gid::from_raw(*gid));
         restart(|| fs::chownat(fs::CWD, &path.socket, None, gid, AtFlags::SYMLINK_NOFOLLOW))
@@ -62,9 +68,9 @@ fn grant(path: &SockPath, access: &Access, bound: Info) -> Result<()> {
     chmod(path, Mode::from_raw_mode(access.mode as _), bound.id)
 }
 
-/// Follows no symlink. Linux before 6.6 has no call for that, and container filters
-/// answer the new one with `EPERM`, so there it looks first.
-fn chmod(path: &SockPath, mode: Mode, id: FileId) -> Result<()> {
+/// Sets the mode without following a symlink. Linux before 6.6 has no call for that, and
+/// container filters answer it with `EPERM`; then this checks the file and uses plain chmod.
+fn chmod(path: &SocketPath, mode: Mode, id: FileId) -> Result<()> {
     let failed = |e| path.failed("setting mode of", e);
     match sys::lchmod(&path.socket, mode) {
         Err(Errno::NOSYS | Errno::OPNOTSUPP | Errno::PERM) => {}
@@ -77,14 +83,18 @@ fn chmod(path: &SockPath, mode: Mode, id: FileId) -> Result<()> {
 }
 
 /// Closes the socket, and removes its file unless the path now leads elsewhere. It
-/// compares first because only the open socket keeps its inode number from reuse.
-pub(crate) fn unbind(path: &SockPath, socket: Socket) -> Result<()> {
+/// checks first because only the open socket keeps its inode number from reuse.
+pub(crate) fn unbind(path: &SocketPath, socket: Socket) -> Result<()> {
     let removed = if socket.is_inherited() { Ok(()) } else { remove(path, socket.id) };
     join(removed, socket.close().map_err(|e| path.failed("closing socket", e)))
 }
 
-fn remove(path: &SockPath, id: FileId) -> Result<()> {
-    if !sys::leads_to(&path.socket, id).map_err(|e| path.failed("checking", e))? {
+fn check_socket(path: &SocketPath, id: FileId) -> Result<bool> {
+    sys::leads_to(&path.socket, id).map_err(|e| path.failed("checking", e))
+}
+
+fn remove(path: &SocketPath, id: FileId) -> Result<()> {
+    if !check_socket(path, id)? {
         return Ok(());
     }
     match sys::unlink(&path.socket) {

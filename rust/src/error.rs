@@ -1,12 +1,11 @@
 //! Refusals.
 
-use std::fmt::{self, Write};
+use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::Owner;
-use crate::path::SockPath;
-use crate::sys::{Errno, Kind};
+use crate::owner::Owner;
+use crate::sys::Errno;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -78,6 +77,14 @@ impl Error {
         self.owner.as_deref()
     }
 
+    pub(crate) fn new(code: Code, path: &Path, message: String) -> Self {
+        Self { code, message, path: path.to_owned(), owner: None, source: None }
+    }
+
+    pub(crate) fn held_by(self, owner: Owner) -> Self {
+        Self { message: format!("{self}: {owner}"), owner: Some(Box::new(owner)), ..self }
+    }
+
     pub(crate) fn in_use(&self) -> bool {
         matches!(self.code, Code::Locked | Code::Live)
     }
@@ -107,61 +114,6 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         Some(self.source.as_ref()?)
-    }
-}
-
-impl SockPath {
-    pub(crate) fn refuse(&self, code: Code, message: String) -> Error {
-        Error { code, message, path: self.given.clone(), owner: None, source: None }
-    }
-
-    /// A failed system call: `what`, and then the system's words for `errno`.
-    pub(crate) fn io_error(&self, what: String, errno: Errno) -> Error {
-        let text = io::Error::from(errno).to_string();
-        let mut cause = text.split(" (os error").next().unwrap_or_default().to_owned();
-        if let Some(first) = cause.get_mut(..1) {
-            first.make_ascii_lowercase();
-        }
-        self.refuse(Code::Io, format!("{what}: {cause}")).caused_by(errno)
-    }
-
-    pub(crate) fn failed(&self, step: &str, errno: Errno) -> Error {
-        self.io_error(format!("{step} {self}"), errno)
-    }
-
-    pub(crate) fn lock_failed(&self, step: &str, errno: Errno) -> Error {
-        self.io_error(format!("{step} {self}.lock"), errno)
-    }
-
-    pub(crate) fn invalid(&self, reason: impl fmt::Display) -> Error {
-        let path = escape(&self.to_string());
-        self.refuse(Code::InvalidPath, format!("invalid socket path \"{path}\": {reason}"))
-    }
-
-    pub(crate) fn locked(&self, owner: Option<Owner>) -> Error {
-        let mut message = format!("{self} is in use by another instance (lock {self}.lock held)");
-        let owner = owner.and_then(Owner::into_holder);
-        if let Some(owner) = &owner {
-            let _ = write!(message, ": {owner}");
-        }
-        Error { owner: owner.map(Box::new), ..self.refuse(Code::Locked, message) }
-    }
-
-    pub(crate) fn live(&self) -> Error {
-        self.refuse(Code::Live, format!("{self} is in use by another process"))
-    }
-
-    pub(crate) fn not_socket(&self, kind: Kind) -> Error {
-        let mut message = format!("refusing to remove {self}: not a socket ({kind})");
-        if kind == Kind::Directory {
-            message += "; a container bind mount creates one when its source is missing, \
-                        so mount the parent directory instead";
-        }
-        self.refuse(Code::NotSocket, message)
-    }
-
-    pub(crate) fn lost(&self, why: &str) -> Error {
-        self.refuse(Code::Lost, format!("{self} was lost: {why}"))
     }
 }
 

@@ -1,15 +1,15 @@
-//! Looking without touching.
+//! Reporting on a path without changing or locking anything.
 
 use std::fmt;
 use std::path::Path;
 
-use crate::error::{Result, escape};
-use crate::path::SockPath;
+use crate::error::{Code, Result, escape};
+use crate::owner::{Liveness, Owner};
+use crate::path::SocketPath;
 use crate::queue::Queue;
 use crate::record::Record;
 use crate::stale::probe;
-use crate::sys::{self, Errno, Kind};
-use crate::{Code, Liveness, Owner};
+use crate::sys::{self, Errno, Holder, Kind};
 
 /// What [`inspect`] found.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,7 +73,7 @@ pub enum LockState {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn inspect(path: impl AsRef<Path>) -> Result<Status> {
-    let path = SockPath::new(path.as_ref())?;
+    let path = SocketPath::new(path.as_ref())?;
     let socket = match probe(&path).map_err(|error| error.code()) {
         Ok(false) => SocketState::Absent,
         Ok(true) => SocketState::Stale,
@@ -85,8 +85,8 @@ pub fn inspect(path: impl AsRef<Path>) -> Result<Status> {
     Ok(Status { socket, lock, owner, waiters: Queue::new(&path).count_waiting(None) })
 }
 
-fn inspect_lock(path: &SockPath) -> (LockState, Option<Owner>) {
-    let (state, holder) = match sys::lstat(&path.lock) {
+fn inspect_lock(path: &SocketPath) -> (LockState, Option<Owner>) {
+    let holder = match sys::lstat(&path.lock) {
         Ok(info) if info.kind == Kind::Regular => sys::find_holder(&path.lock, info.id),
         Err(Errno::NOENT) => return (LockState::Free, None),
         _ => return (LockState::Unknown, None),
@@ -94,13 +94,19 @@ fn inspect_lock(path: &SockPath) -> (LockState, Option<Owner>) {
     let record = Record::peek(&path.lock);
     let owner = match holder {
         // The kernel knows better than a record that an earlier owner left.
-        Some(pid) if !record.as_ref().is_some_and(|r| r.pid == pid && r.is_local()) => {
+        Holder::Somebody(Some(pid))
+            if !record.as_ref().is_some_and(|r| r.pid == pid && r.is_local()) =>
+        {
             let host = escape(&sys::hostname());
             Some(Owner { pid, host, since: None, liveness: Liveness::of(pid) })
         }
         _ => record.map(Record::into_owner),
     };
-    (state, if state == LockState::Held { owner.and_then(Owner::into_holder) } else { owner })
+    match holder {
+        Holder::Somebody(_) => (LockState::Held, owner.and_then(Owner::into_holder)),
+        Holder::Nobody => (LockState::Free, owner),
+        Holder::Unknown => (LockState::Unknown, owner),
+    }
 }
 
 impl fmt::Display for SocketState {

@@ -44,30 +44,33 @@
 )))]
 compile_error!("solosock supports Linux, macOS, FreeBSD, NetBSD and OpenBSD");
 
+// Lowest layer first. A module may use only those above it here; tests/layers.rs checks that.
+mod sys;
 mod backoff;
-mod bind;
+mod owner;
 mod error;
+mod path;
+mod options;
+mod record;
+mod lockfile;
+mod stale;
+#[cfg(feature = "tokio")]
+mod registration;
+mod socket;
+mod bind;
+mod state;
 mod guard;
-mod holding;
-mod inspect;
 mod listener;
 mod lock;
-mod lockfile;
-mod options;
-mod owner;
-mod path;
 mod queue;
-mod record;
-mod socket;
-#[cfg(test)]
-mod staged;
-mod stale;
-mod sys;
 mod ticket;
+mod watch;
+mod wait;
+mod inspect;
 #[cfg(feature = "tokio")]
 pub mod tokio;
-mod wait;
-mod watch;
+#[cfg(test)]
+mod staged;
 
 pub use error::{Code, Error};
 pub use inspect::{LockState, SocketState, Status, inspect};

@@ -1,14 +1,17 @@
-//! The listener.
+//! The listener, with the sequences that open and close it.
 
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::Path;
 use std::sync::{Arc, PoisonError};
 use std::{fmt, io};
 
-use crate::Options;
-use crate::error::Result;
+use crate::bind::{bind, unbind};
+use crate::error::{Result, join};
 use crate::guard::Guard;
-use crate::holding::{Holding, Serving, State};
+use crate::lockfile::Locker;
+use crate::options::Options;
+use crate::stale::clear_stale;
+use crate::state::{Listening, Shared, State};
 
 /// Returns the only listener on `path`, or a refusal that harmed nothing.
 ///
@@ -22,13 +25,57 @@ pub fn open_listener(path: impl AsRef<Path>) -> Result<Listener> {
     Options::new().open(path)
 }
 
+impl Options {
+    /// [`open_listener`] with these options.
+    pub fn open(self, path: impl AsRef<Path>) -> Result<Listener> {
+        let (path, access) = self.validate(path.as_ref())?; // 1. validate
+        let file = Locker::default().lock(&path)?; // 2. lock
+        file.record(); // 3. record
+        let shared = Shared::new(path, file); // releases the lock if a later step fails
+        let replaced_stale = clear_stale(&shared.path)?; // 4. probe
+        let socket = bind(&shared.path, &access)?; // 5. bind
+        let listening = Listening::new(socket, access, replaced_stale);
+        Ok(Listener::new(&shared, &mut shared.state(), listening))
+    }
+}
+
+impl Shared {
+    /// Removes the socket and then releases the lock, so that the next holder finds the
+    /// path clear. Both run even if the first fails.
+    pub fn close(&self, state: &mut State) -> Result<()> {
+        let closed = self.close_listener(state);
+        let released = state.file.take().map_or(Ok(()), |file| file.release(&self.path));
+        state.watcher = None;
+        join(closed, released)
+    }
+
+    fn close_listener(&self, state: &mut State) -> Result<()> {
+        let Some(listening) = state.listening.take() else { return Ok(()) };
+        let outcome = unbind(&self.path, listening.socket);
+        for socket in listening.retired {
+            let _ = socket.close();
+        }
+        self.closed.notify_all();
+        if let Some(waker) = listening.on_close {
+            waker.wake();
+        }
+        outcome
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        let _ = self.close(&mut self.state());
+    }
+}
+
 /// The only listener on a socket path. Dropping it closes it.
 ///
 /// Every method takes `&self`, so one thread can accept while another guards or closes.
 #[must_use = "dropping it removes the socket"]
 pub struct Listener {
-    pub(crate) holding: Arc<Holding>,
-    generation: u64,
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) generation: u64,
     replaced_stale: bool,
 }
 
@@ -39,15 +86,15 @@ impl Listener {
     /// [`UnixListener::accept`]: std::os::unix::net::UnixListener::accept
     pub fn accept(&self) -> io::Result<(UnixStream, SocketAddr)> {
         loop {
-            let mut state = self.holding.state();
-            let serving = self.serving(&mut state).ok_or_else(closed)?;
-            if let Some(connection) = serving.accept_retired()? {
+            let mut state = self.shared.state();
+            let listening = self.listening(&mut state).ok_or_else(closed)?;
+            if let Some(connection) = listening.accept_retired()? {
                 return Ok(connection);
             }
-            if let Some(connection) = serving.socket.try_accept()? {
+            if let Some(connection) = listening.socket.try_accept()? {
                 return Ok(connection);
             }
-            let sleepers = serving.socket.sleepers()?;
+            let sleepers = listening.socket.sleepers()?;
             drop(state);
             sleepers.sleep()?;
         }
@@ -72,10 +119,10 @@ impl Listener {
     ///
     /// [`Code::Lost`]: crate::Code::Lost
     pub fn guard(&self) -> Result<()> {
-        let mut guard = Guard::new(self);
-        let mut state = self.holding.state();
-        while let Some(pause) = guard.look(&mut state)? {
-            let woken = self.holding.closed.wait_timeout(state, pause);
+        let mut guard = Guard::new(self.generation);
+        let mut state = self.shared.state();
+        while let Some(pause) = guard.look(&self.shared.path, &mut state)? {
+            let woken = self.shared.closed.wait_timeout(state, pause);
             state = woken.unwrap_or_else(PoisonError::into_inner).0;
         }
         Ok(())
@@ -87,13 +134,13 @@ impl Listener {
     /// Unlike dropping, this reports failures. Later calls do nothing. Accepted
     /// connections stay open.
     pub fn close(&self) -> Result<()> {
-        let mut state = self.holding.state();
-        if self.serving(&mut state).is_none() {
+        let mut state = self.shared.state();
+        if self.listening(&mut state).is_none() {
             Ok(())
-        } else if state.has_handle {
-            self.holding.close_listener(&mut state)
+        } else if state.has_lock {
+            self.shared.close_listener(&mut state)
         } else {
-            self.holding.close_all(&mut state)
+            self.shared.close(&mut state)
         }
     }
 
@@ -103,15 +150,15 @@ impl Listener {
         self.replaced_stale
     }
 
-    pub(crate) fn new(holding: &Arc<Holding>, state: &mut State, serving: Serving) -> Self {
-        let replaced_stale = state.serving.insert(serving).replaced_stale;
+    pub(crate) fn new(shared: &Arc<Shared>, state: &mut State, listening: Listening) -> Self {
+        let replaced_stale = state.listening.insert(listening).replaced_stale;
         state.generation += 1;
-        Self { holding: Arc::clone(holding), generation: state.generation, replaced_stale }
+        Self { shared: Arc::clone(shared), generation: state.generation, replaced_stale }
     }
 
     /// `None` once this listener is closed.
-    pub(crate) fn serving<'a>(&self, state: &'a mut State) -> Option<&'a mut Serving> {
-        state.serving.as_mut().filter(|_| state.generation == self.generation)
+    pub(crate) fn listening<'a>(&self, state: &'a mut State) -> Option<&'a mut Listening> {
+        state.listening.as_mut().filter(|_| state.generation == self.generation)
     }
 }
 
@@ -127,6 +174,6 @@ impl Drop for Listener {
 
 impl fmt::Debug for Listener {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Listener").field("path", &self.holding.path.given).finish_non_exhaustive()
+        f.debug_struct("Listener").field("path", &self.shared.path.given).finish_non_exhaustive()
     }
 }

@@ -3,15 +3,14 @@
 use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, MutexGuard};
-use std::time::Duration;
 
-use crate::error::Result;
-use crate::holding::{Holding, Serving, State};
-use crate::lockfile::LockFile;
-use crate::options::Access;
-use crate::path::SockPath;
-use crate::wait::Waiter;
-use crate::{Code, Listener, Options, stale};
+use crate::error::{Code, Result};
+use crate::listener::Listener;
+use crate::lockfile::Locker;
+use crate::options::Options;
+use crate::path::SocketPath;
+use crate::stale;
+use crate::state::{Listening, Shared, State};
 
 /// The exclusive right to a socket path.
 ///
@@ -37,20 +36,17 @@ use crate::{Code, Listener, Options, stale};
 /// ```
 #[must_use = "dropping it releases the lock"]
 pub struct Lock {
-    pub(crate) holding: Arc<Holding>,
+    shared: Arc<Shared>,
 }
 
 impl Lock {
     /// Takes the lock on `PATH.lock` without waiting. If another instance holds it, the
     /// error's code is [`Code::Locked`].
     pub fn try_lock(path: impl AsRef<Path>) -> Result<Self> {
-        Self::acquire(SockPath::new(path.as_ref())?)
-    }
-
-    /// Waits for the lock as [`Options::wait`] does for a listener, in the same queue.
-    /// It waits out a live socket too, since a killed holder's can outlast its lock.
-    pub fn wait(path: impl AsRef<Path>, timeout: Option<Duration>) -> Result<Self> {
-        Waiter::for_lock(path.as_ref(), timeout)?.block()
+        let path = SocketPath::new(path.as_ref())?;
+        let file = Locker::default().lock(&path)?;
+        file.record();
+        Ok(Self::new(Shared::new(path, file)))
     }
 
     /// Removes a stale socket, if there is one, and listens at the lock's path.
@@ -58,41 +54,38 @@ impl Lock {
     /// A lock has one listener at a time. Closing that keeps the lock, and so does a
     /// failure here.
     pub fn listen(&self, options: Options) -> Result<Listener> {
-        self.listen_with(options.validate(&self.holding.path)?)
+        let path = &self.shared.path;
+        let access = options.access(path)?;
+        let mut state = self.held()?;
+        if state.listening.is_some() {
+            let message = format!("the lock on {path} already has a listener; close that first");
+            return Err(path.refuse(Code::InvalidOption, message));
+        }
+        Ok(Listener::new(&self.shared, &mut state, Listening::start(path, access)?))
     }
 
     /// Removes a stale socket at the lock's path, for code that binds by itself, and says
     /// whether it did. It refuses whatever [`listen`](Self::listen) would, and keeps the
     /// lock either way.
     pub fn clear_stale(&self) -> Result<bool> {
-        self.holding.path.address()?;
+        self.shared.path.address()?;
         let _held = self.held()?;
-        stale::clear_stale(&self.holding.path)
+        stale::clear_stale(&self.shared.path)
     }
 
     /// Closes the lock's listener, if it has one, and releases the lock now. Unlike
     /// dropping, it reports failures. The lock file stays, and later calls do nothing.
     pub fn close(&self) -> Result<()> {
-        self.holding.close_all(&mut self.holding.state())
+        self.shared.close(&mut self.shared.state())
     }
 
-    pub(crate) fn acquire(path: SockPath) -> Result<Self> {
-        let file = LockFile::acquire(&path)?;
-        Ok(Self { holding: Holding::new(path, file, None) })
-    }
-
-    pub(crate) fn listen_with(&self, access: Access) -> Result<Listener> {
-        let path = &self.holding.path;
-        let mut state = self.held()?;
-        if state.serving.is_some() {
-            let message = format!("the lock on {path} already has a listener; close that first");
-            return Err(path.refuse(Code::InvalidOption, message));
-        }
-        Ok(Listener::new(&self.holding, &mut state, Serving::start(path, access)?))
+    pub(crate) fn new(shared: Arc<Shared>) -> Self {
+        shared.state().has_lock = true;
+        Self { shared }
     }
 
     fn held(&self) -> Result<MutexGuard<'_, State>> {
-        let (path, state) = (&self.holding.path, self.holding.state());
+        let (path, state) = (&self.shared.path, self.shared.state());
         if state.file.is_none() {
             let message = format!("the lock on {path} is closed; take it again");
             return Err(path.refuse(Code::InvalidOption, message));
@@ -103,16 +96,16 @@ impl Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        let mut state = self.holding.state();
-        state.has_handle = false;
-        if state.serving.is_none() {
-            let _ = self.holding.close_all(&mut state);
+        let mut state = self.shared.state();
+        state.has_lock = false;
+        if state.listening.is_none() {
+            let _ = self.shared.close(&mut state);
         }
     }
 }
 
 impl fmt::Debug for Lock {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Lock").field("path", &self.holding.path.given).finish_non_exhaustive()
+        f.debug_struct("Lock").field("path", &self.shared.path.given).finish_non_exhaustive()
     }
 }

@@ -4,49 +4,51 @@ use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::fs::{FlockOperation, OFlags};
 
-use crate::error::{Result, join};
-use crate::path::SockPath;
+use crate::error::{Code, Error, Result, join};
+use crate::owner::Owner;
+use crate::path::SocketPath;
 use crate::record::{self, Record};
 use crate::sys::{self, Errno, FileId, Kind};
-use crate::{Code, Error};
 
 /// Bounds how often a starter begins again on a file that was replaced.
-const ROUNDS: usize = 8;
+const LOCK_ROUNDS: usize = 8;
 
 /// An open `PATH.lock`.
 #[derive(Debug)]
 pub(crate) struct LockFile {
     fd: OwnedFd,
     pub id: FileId,
-    /// The process that opened it. A forked child shares the lock but has no say in it.
+    /// The process that opened it. A forked child shares the lock, and must not unlock it.
     pid: u32,
 }
 
-impl LockFile {
-    pub fn acquire(path: &SockPath) -> Result<Self> {
-        Self::acquire_again(path, &mut None)
-    }
+/// Tries for the lock, and keeps a busy file open between tries: a waiter that closed it
+/// would be woken by its own close.
+#[derive(Debug, Default)]
+pub(crate) struct Locker {
+    /// Open, but not locked.
+    pub file: Option<LockFile>,
+}
 
-    /// Starts with the file in `kept`, if any, and leaves it there if it is busy. A waiter
-    /// that closed it between tries would be woken by its own close.
-    pub fn acquire_again(path: &SockPath, kept: &mut Option<Self>) -> Result<Self> {
-        for _ in 0..ROUNDS {
-            let reused = kept.is_some();
-            let file = kept.take().map_or_else(|| Self::open(path), Ok)?;
+impl Locker {
+    /// The lock step. It never waits.
+    pub fn lock(&mut self, path: &SocketPath) -> Result<LockFile> {
+        for _ in 0..LOCK_ROUNDS {
+            let reused = self.file.is_some();
+            let file = self.file.take().map_or_else(|| LockFile::open(path), Ok)?;
             match sys::flock(&file.fd, FlockOperation::NonBlockingLockExclusive) {
                 Ok(()) => {}
-                Err(Errno::WOULDBLOCK) if reused && file.is_current(path) == Ok(false) => continue,
+                Err(Errno::WOULDBLOCK) if reused && file.check_lock(path) == Ok(false) => continue,
                 Err(Errno::WOULDBLOCK) => {
-                    let owner = Record::read(&file.fd).map(Record::into_owner);
-                    *kept = Some(file);
-                    return Err(path.locked(owner));
+                    let refusal = locked(path, Record::read(&file.fd));
+                    self.file = Some(file);
+                    return Err(refusal);
                 }
                 Err(e) => return Err(path.lock_failed("locking", e)),
             }
             // A lock on a file that was deleted since we opened it excludes nobody.
-            let current = file.is_current(path);
+            let current = file.check_lock(path);
             if current == Ok(true) {
-                record::write_own(file.fd.as_fd());
                 return Ok(file);
             }
             let _ = sys::flock(&file.fd, FlockOperation::Unlock);
@@ -54,8 +56,10 @@ impl LockFile {
         }
         Err(path.refuse(Code::Io, format!("checking lock {path}.lock: it keeps being replaced")))
     }
+}
 
-    fn open(path: &SockPath) -> Result<Self> {
+impl LockFile {
+    fn open(path: &SocketPath) -> Result<Self> {
         let fd = sys::open(&path.lock, OFlags::CREATE | OFlags::RDWR)
             .map_err(|e| explain_open(path, e))?;
         let info = sys::fstat(&fd).map_err(|e| path.lock_failed("opening lock", e))?;
@@ -65,12 +69,19 @@ impl LockFile {
         Ok(Self { fd, id: info.id, pid: std::process::id() })
     }
 
-    pub fn is_current(&self, path: &SockPath) -> sys::Result<bool> {
+    /// The record step: writes down who holds the lock.
+    pub fn record(&self) {
+        record::write_own(self.fd.as_fd());
+    }
+
+    /// Whether `PATH.lock` still leads to this file.
+    pub fn check_lock(&self, path: &SocketPath) -> sys::Result<bool> {
         sys::leads_to(&path.lock, self.id)
     }
 
-    /// A bare close would not do: a child between fork and exec would keep the lock held.
-    pub fn unlock(&self, path: &SockPath) -> Result<()> {
+    /// Marks the record released and unlocks. Closing alone would leave the lock held by
+    /// any child that is between fork and exec.
+    pub fn unlock(&self, path: &SocketPath) -> Result<()> {
         if self.pid != std::process::id() {
             return Ok(());
         }
@@ -78,16 +89,26 @@ impl LockFile {
         sys::flock(&self.fd, FlockOperation::Unlock).map_err(|e| path.lock_failed("unlocking", e))
     }
 
-    /// Leaves the file in place: unlinking it would let one starter lock the old inode
-    /// and another a new one.
-    pub fn release(self, path: &SockPath) -> Result<()> {
+    /// Unlocks and closes. The file stays, since unlinking it would let one starter lock
+    /// the old inode and another a new one.
+    pub fn release(self, path: &SocketPath) -> Result<()> {
         let unlocked = self.unlock(path);
         join(unlocked, sys::close(self.fd).map_err(|e| path.lock_failed("closing lock", e)))
     }
 }
 
+/// The refusal for a busy lock. It names the record's owner, unless that is dead.
+pub(crate) fn locked(path: &SocketPath, record: Option<Record>) -> Error {
+    let message = format!("{path} is in use by another instance (lock {path}.lock held)");
+    let refusal = path.refuse(Code::Locked, message);
+    match record.map(Record::into_owner).and_then(Owner::into_holder) {
+        Some(owner) => refusal.held_by(owner),
+        None => refusal,
+    }
+}
+
 /// Adds to `errno` what a person needs in order to act on it.
-fn explain_open(path: &SockPath, errno: Errno) -> Error {
+fn explain_open(path: &SocketPath, errno: Errno) -> Error {
     if errno == Errno::NOENT {
         let reason = format!("directory \"{}\" does not exist; create it first", path.directory());
         return path.invalid(reason).caused_by(errno);
@@ -106,6 +127,6 @@ fn explain_open(path: &SockPath, errno: Errno) -> Error {
     }
 }
 
-fn not_regular(path: &SockPath, kind: Kind) -> Error {
+fn not_regular(path: &SocketPath, kind: Kind) -> Error {
     path.refuse(Code::Io, format!("opening lock {path}.lock: not a regular file ({kind})"))
 }

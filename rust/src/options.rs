@@ -1,12 +1,13 @@
-//! Who may connect, and the validate step for that.
+//! The options, and the validate step.
 
 use std::path::Path;
-use std::time::Duration;
 
-use crate::error::{Result, escape};
-use crate::path::SockPath;
-use crate::wait::Waiter;
-use crate::{Code, Listener, Lock, sys};
+use crate::error::{Code, Result, escape};
+use crate::path::SocketPath;
+use crate::sys;
+
+/// One less than the value that tells chown to leave the group as it is.
+const MAX_GID: u32 = u32::MAX - 1;
 
 /// Sets who may connect to a socket, and then opens it.
 ///
@@ -55,39 +56,14 @@ impl Options {
         self
     }
 
-    /// [`open_listener`](crate::open_listener) with these options.
-    pub fn open(self, path: impl AsRef<Path>) -> Result<Listener> {
-        let path = SockPath::new(path.as_ref())?;
-        let access = self.validate(&path)?;
-        Lock::acquire(path)?.listen_with(access)
+    /// The validate step: checks the path, the mode and the group, and touches nothing.
+    pub(crate) fn validate(self, path: &Path) -> Result<(SocketPath, Access)> {
+        let path = SocketPath::new(path)?;
+        self.access(&path).map(|access| (path, access))
     }
 
-    /// Like [`open`](Self::open), but waits while the path is in use, for `timeout` at
-    /// most. Standbys are served in order of arrival, whatever their language.
-    ///
-    /// When time runs out, the error has the code and owner of the last refusal, so
-    /// [`Code::Locked`] and [`Code::Live`] always mean that here.
-    ///
-    /// ```
-    /// use std::time::Duration;
-    /// use solosock::{Code, Options};
-    /// # let dir = tempfile::tempdir()?;
-    /// # let path = dir.path().join("app.sock");
-    ///
-    /// let active = Options::new().open(&path)?;
-    /// let error = Options::new().wait(&path, Some(Duration::from_millis(10))).unwrap_err();
-    /// assert_eq!(error.code(), Code::Locked);
-    ///
-    /// std::thread::spawn(move || drop(active));
-    /// let standby = Options::new().wait(&path, None)?;
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn wait(self, path: impl AsRef<Path>, timeout: Option<Duration>) -> Result<Listener> {
-        Waiter::for_listener(path.as_ref(), self, timeout)?.block()
-    }
-
-    /// Checks all that a listener needs and a bare lock does not.
-    pub(crate) fn validate(self, path: &SockPath) -> Result<Access> {
+    /// Checks what a listener needs beyond a lock: the path's length, the mode and the group.
+    pub(crate) fn access(self, path: &SocketPath) -> Result<Access> {
         path.address()?;
         let mode = self.mode.unwrap_or(if self.group.is_empty() { 0o600 } else { 0o660 });
         let invalid =
@@ -106,7 +82,7 @@ impl Options {
     }
 }
 
-fn resolve_group(path: &SockPath, group: &str) -> Result<u32> {
+fn resolve_group(path: &SocketPath, group: &str) -> Result<u32> {
     let shown = escape(group);
     let invalid =
         |why| path.refuse(Code::InvalidOption, format!("invalid group \"{shown}\": {why}"));
@@ -117,8 +93,7 @@ fn resolve_group(path: &SockPath, group: &str) -> Result<u32> {
             .map_err(|e| path.io_error(format!("looking up group \"{shown}\""), e))?
             .ok_or_else(|| invalid("no such group; give an existing name or a numeric gid"))?
     };
-    // To chown, the largest gid means "leave the group as it is".
-    if gid == u32::MAX {
+    if gid > MAX_GID {
         return Err(invalid("a gid must be between 0 and 4294967294"));
     }
     Ok(gid)

@@ -25,7 +25,7 @@ pub struct Owner {
 }
 
 impl Owner {
-    /// Drops a dead owner. Whoever holds the lock now wrote no record, or has not yet.
+    /// `None` if the owner is dead: a lock that is held then belongs to somebody else.
     pub(crate) fn into_holder(self) -> Option<Self> {
         (self.liveness != Liveness::Dead).then_some(self)
     }

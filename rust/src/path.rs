@@ -1,13 +1,13 @@
-//! The validate step, for the path.
+//! The socket path: its validation, its spellings, and the errors that name it.
 
 use std::ffi::OsString;
-use std::fmt;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
 use rustix::net::SocketAddrUnix;
 
-use crate::error::{Result, escape};
+use crate::error::{Code, Error, Result, escape};
 use crate::sys::{self, Errno, MAX_ADDRESS};
 
 const GIVE_FILE_PATH: &str = "give a file path such as /run/app/app.sock";
@@ -15,7 +15,7 @@ const GIVE_FILE_PATH: &str = "give a file path such as /run/app/app.sock";
 /// A validated socket path, fixed against later changes of directory. It displays as
 /// the caller spelled it.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct SockPath {
+pub(crate) struct SocketPath {
     pub given: PathBuf,
     pub socket: PathBuf,
     pub lock: PathBuf,
@@ -23,7 +23,7 @@ pub(crate) struct SockPath {
     cwd: PathBuf,
 }
 
-impl SockPath {
+impl SocketPath {
     /// Checks everything but the length, which matters only once there is a socket.
     pub fn new(given: &Path) -> Result<Self> {
         let mut path = Self { given: given.to_owned(), ..Self::default() };
@@ -73,9 +73,36 @@ impl SockPath {
         }
         .to_owned()
     }
+
+    pub fn refuse(&self, code: Code, message: String) -> Error {
+        Error::new(code, &self.given, message)
+    }
+
+    /// A failed system call: `what`, and then the system's words for `errno`.
+    pub fn io_error(&self, what: String, errno: Errno) -> Error {
+        let text = io::Error::from(errno).to_string();
+        let mut cause = text.split(" (os error").next().unwrap_or_default().to_owned();
+        if let Some(first) = cause.get_mut(..1) {
+            first.make_ascii_lowercase();
+        }
+        self.refuse(Code::Io, format!("{what}: {cause}")).caused_by(errno)
+    }
+
+    pub fn failed(&self, step: &str, errno: Errno) -> Error {
+        self.io_error(format!("{step} {self}"), errno)
+    }
+
+    pub fn lock_failed(&self, step: &str, errno: Errno) -> Error {
+        self.io_error(format!("{step} {self}.lock"), errno)
+    }
+
+    pub fn invalid(&self, reason: impl fmt::Display) -> Error {
+        let path = escape(&self.to_string());
+        self.refuse(Code::InvalidPath, format!("invalid socket path \"{path}\": {reason}"))
+    }
 }
 
-impl fmt::Display for SockPath {
+impl fmt::Display for SocketPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.given.display().fmt(f)
     }

@@ -1,17 +1,20 @@
 //! The files in `PATH.queue`. They decide only who tries next, never who holds the path,
-//! so a failure here is never the caller's.
+//! so a failure here is not reported. A waiter creates a *doorway* file, picks an order, and
+//! renames the doorway to a *ticket* with that order. It keeps the file locked and touches it,
+//! so an unlocked file has a dead owner, and an old one a hung owner.
 
 use std::path::PathBuf;
 use std::time::{Duration, UNIX_EPOCH};
 
 use rustix::fs::{self, Dir, FlockOperation, Mode, OFlags};
 
-use crate::path::SockPath;
+use crate::path::SocketPath;
 use crate::record::decimal;
-use crate::sys::{self, Errno, Info, Kind, restart};
+use crate::sys::{self, Errno, FileInfo, Kind, restart};
 
 /// A file untouched for this long has a hung owner.
 const HUNG_AFTER: Duration = Duration::from_secs(2);
+const MAX_ORDER: u64 = 999_999_999_999_999;
 
 /// The name of a doorway or a ticket. Tickets sort by their place in the queue.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,9 +30,10 @@ impl Entry {
         Self { order: None, token, name: format!("c.{token:032x}") }
     }
 
-    /// The ticket that this doorway becomes, unless `order` has too many digits.
+    /// The ticket that this doorway becomes, unless `order` is above `MAX_ORDER`.
     pub fn to_ticket(&self, order: u64) -> Option<Self> {
-        Self::parse(&format!("t.{order}-{}-{:032x}", std::process::id(), self.token))
+        let name = format!("t.{order}-{}-{:032x}", std::process::id(), self.token);
+        (order <= MAX_ORDER).then_some(Self { order: Some(order), token: self.token, name })
     }
 
     fn parse(name: &str) -> Option<Self> {
@@ -59,7 +63,7 @@ pub(crate) struct Queue {
 }
 
 impl Queue {
-    pub fn new(path: &SockPath) -> Self {
+    pub fn new(path: &SocketPath) -> Self {
         Self { directory: path.with_suffix(".queue") }
     }
 
@@ -75,10 +79,10 @@ impl Queue {
         matches!(sys::lstat(&self.path_of(entry)), Err(Errno::NOENT | Errno::NOTDIR))
     }
 
-    /// `ENOENT` means that the last one out has just removed it again.
+    /// Makes the directory if need be. `ENOENT` means that a leaving waiter just removed it.
     pub fn create(&self) -> sys::Result<()> {
         match restart(|| fs::mkdir(&self.directory, Mode::RWXU)) {
-            // Daemons on sockets often run under umask 0177, and could not enter it.
+            // Restore the search bit, which the umask 0177 of many daemons takes away.
             Ok(()) => _ = restart(|| fs::chmod(&self.directory, Mode::RWXU)),
             Err(Errno::EXIST) => {}
             Err(_) => return Err(Errno::NOTDIR),
@@ -89,12 +93,12 @@ impl Queue {
         }
     }
 
-    /// The last one out removes the directory, with whatever dead waiters left in it.
+    /// Removes the directory, and the files of dead waiters, unless somebody still waits.
     pub fn remove_if_deserted(&self) {
         let rmdir = || restart(|| fs::rmdir(&self.directory));
         if let Err(Errno::NOTEMPTY | Errno::EXIST) = rmdir()
             && let Ok(mut entries) = self.scan()
-            && !entries.any(|entry| self.keeps(&entry))
+            && !entries.any(|entry| self.is_waiting(&entry))
         {
             let _ = rmdir();
         }
@@ -108,12 +112,12 @@ impl Queue {
     }
 
     /// `None` if the file is gone, or is somebody's file that merely has such a name.
-    pub fn stat(&self, entry: &Entry) -> Option<Info> {
+    pub fn stat(&self, entry: &Entry) -> Option<FileInfo> {
         sys::lstat(&self.path_of(entry)).ok().filter(|i| i.kind == Kind::Regular && i.size == 0)
     }
 
     /// Whether the file has a live owner. One whose owner is dead or hung is removed.
-    pub fn keeps(&self, entry: &Entry) -> bool {
+    pub fn is_waiting(&self, entry: &Entry) -> bool {
         self.test(entry, || _ = sys::unlink(&self.path_of(entry)))
     }
 
@@ -123,13 +127,13 @@ impl Queue {
         tickets.filter(|t| before.is_none_or(|own| t < own) && self.test(t, || ())).count()
     }
 
-    /// Calls `abandoned` while it still has the file locked. After that, the owner of a
-    /// doorway too new to be locked could lock it, and never learn of its removal.
+    /// Whether the file has a live owner; if not, calls `abandoned` before unlocking it.
+    /// Otherwise the creator of a new doorway could lock it just before we remove it.
     fn test(&self, entry: &Entry, abandoned: impl FnOnce()) -> bool {
-        // The clock is read first, so that a stall of ours cannot age a live file...
+        // Read the clock before and after the stat, so that a stall of ours cannot make a
+        // fresh file look too old or too new.
         let before = now();
         let Some(info) = self.stat(entry) else { return false };
-        // ...and again, so that neither can it put one in the future.
         let limit = HUNG_AFTER.as_secs_f64();
         let hung = info.modified < before - limit || info.modified > now() + limit;
         let file = sys::open(&self.path_of(entry), OFlags::RDONLY);

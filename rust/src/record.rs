@@ -8,12 +8,14 @@ use rustix::fs::{OFlags, ftruncate};
 use rustix::io::{pread, pwrite};
 
 use crate::error::escape;
+use crate::owner::{Liveness, Owner};
 use crate::sys::{self, restart};
-use crate::{Liveness, Owner};
 
-const MAGIC: &[u8] = b"solosock ";
-const HEADER: &str = "solosock 1";
-const MAX_LENGTH: usize = 4096;
+const RECORD_MAGIC: &[u8] = b"solosock ";
+const RECORD_HEADER: &str = "solosock 1";
+const RELEASED_RECORD: &str = "solosock 1\npid=0\n";
+const MAX_PID: u64 = i32::MAX as u64;
+const MAX_RECORD: usize = 4096;
 /// The end of the year 9999.
 const MAX_SINCE: u64 = 253_402_300_799;
 
@@ -27,7 +29,7 @@ pub(crate) struct Record {
 
 impl Record {
     pub fn read(file: impl AsFd) -> Option<Self> {
-        let mut data = [0; MAX_LENGTH];
+        let mut data = [0; MAX_RECORD];
         let length = restart(|| pread(&file, &mut data, 0)).ok()?;
         Self::parse(&data[..length])
     }
@@ -39,12 +41,12 @@ impl Record {
 
     /// Gives nothing for a released record, and for anything malformed.
     fn parse(mut data: &[u8]) -> Option<Self> {
-        if data.len() >= MAX_LENGTH {
+        if data.len() >= MAX_RECORD {
             // A line that was cut short could read as another pid.
-            data = &data[..data[..MAX_LENGTH].iter().rposition(|&b| b == b'\n')?];
+            data = &data[..data[..MAX_RECORD].iter().rposition(|&b| b == b'\n')?];
         }
         let mut lines = str::from_utf8(data).ok()?.split('\n').map(trim).filter(|l| !l.is_empty());
-        if lines.next()? != HEADER {
+        if lines.next()? != RECORD_HEADER {
             return None;
         }
         let (mut pid, mut host, mut pidns, mut since) = (None, None, None, None);
@@ -53,7 +55,7 @@ impl Record {
             let value = trim(value);
             let twice = match trim(key) {
                 "host" => host.replace(value).is_some(),
-                "pid" => pid.replace(number(value, i32::MAX as u64)?).is_some(),
+                "pid" => pid.replace(number(value, MAX_PID)?).is_some(),
                 "pidns" => pidns.replace(number(value, u64::MAX)?).is_some(),
                 "since" => since.replace(number(value, MAX_SINCE)?).is_some(),
                 _ => false,
@@ -66,7 +68,7 @@ impl Record {
         Some(Self { pid: pid? as u32, host: host.unwrap_or_default().to_owned(), pidns, since })
     }
 
-    /// Whether the pid means to us what it meant to its writer.
+    /// Whether the writer shared our host and PID namespace, so that we can look its pid up.
     pub fn is_local(&self) -> bool {
         !self.host.is_empty()
             && self.host == sys::hostname()
@@ -104,11 +106,12 @@ pub(crate) fn write_own(file: BorrowedFd<'_>) {
     let (pid, host) = (std::process::id(), sys::hostname());
     let pidns = sys::pid_namespace().map(|inode| format!("pidns={inode}\n")).unwrap_or_default();
     let since = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-    let _ = write(file, format!("{HEADER}\npid={pid}\nhost={host}\n{pidns}since={since}\n"));
+    let text = format!("{RECORD_HEADER}\npid={pid}\nhost={host}\n{pidns}since={since}\n");
+    let _ = write(file, text);
 }
 
 pub(crate) fn write_released(file: BorrowedFd<'_>) {
-    let _ = write(file, format!("{HEADER}\npid=0\n"));
+    let _ = write(file, RELEASED_RECORD.to_owned());
 }
 
 /// Replaces the content if that is ours to replace: the file may be a pid file from
@@ -119,15 +122,15 @@ fn write(file: BorrowedFd<'_>, text: String) -> sys::Result<()> {
         return Ok(());
     }
     if info.size > 0 {
-        let mut head = [0; MAGIC.len()];
+        let mut head = [0; RECORD_MAGIC.len()];
         restart(|| pread(file, &mut head, 0))?;
-        if head != MAGIC {
+        if head != RECORD_MAGIC {
             return Ok(());
         }
     }
     let mut data = text.into_bytes();
     // Padding costs a fifth of what truncating does, and readers never see it empty.
-    if info.size > MAX_LENGTH as u64 {
+    if info.size > MAX_RECORD as u64 {
         restart(|| ftruncate(file, 0))?;
     } else {
         data.resize(data.len().max(info.size as usize), b'\n');

@@ -24,7 +24,7 @@ pub(crate) struct Socket {
     pid: u32,
     sleepers: Option<Arc<Sleepers>>,
     #[cfg(feature = "tokio")]
-    pub registration: Option<crate::tokio::Registration>,
+    pub registration: Option<crate::registration::Registration>,
     listener: UnixListener,
 }
 
@@ -67,12 +67,12 @@ impl Socket {
             return Ok(Arc::clone(sleepers));
         }
         let socket = RwLock::new(Some(self.as_raw_fd()));
-        let sleepers = Arc::new(Sleepers { socket, bell: io::pipe()?, pid: process::id() });
+        let sleepers = Arc::new(Sleepers { socket, pipe: io::pipe()?, pid: process::id() });
         Ok(Arc::clone(self.sleepers.insert(sleepers)))
     }
 
-    /// Sends away all who wait on this socket, to look at the listener again.
-    pub fn dismiss(&mut self) {
+    /// Wakes every thread and task that waits on this socket, so that it can be closed.
+    pub fn wake_all(&mut self) {
         #[cfg(feature = "tokio")]
         if let Some(registration) = self.registration.take() {
             registration.withdraw();
@@ -80,13 +80,13 @@ impl Socket {
         // A forked child has none of its parent's threads, but shares their pipe.
         if let Some(sleepers) = self.sleepers.take().filter(|s| s.pid == process::id()) {
             // One byte always fits, and we hold the reading end too.
-            let _ = (&sleepers.bell.1).write_all(&[0]);
+            let _ = (&sleepers.pipe.1).write_all(&[0]);
             *sleepers.socket.write().unwrap_or_else(PoisonError::into_inner) = None;
         }
     }
 
     pub fn close(mut self) -> sys::Result<()> {
-        self.dismiss();
+        self.wake_all();
         sys::close(self.listener)
     }
 }
@@ -100,20 +100,20 @@ impl AsRawFd for Socket {
 /// The threads of one process that are waiting for a connection.
 #[derive(Debug)]
 pub(crate) struct Sleepers {
-    /// Read-locked by each of them.
+    /// Each thread read-locks this while it polls. `None` once the socket may close.
     socket: RwLock<Option<RawFd>>,
-    bell: (PipeReader, PipeWriter),
+    pipe: (PipeReader, PipeWriter),
     pid: u32,
 }
 
 impl Sleepers {
-    /// Returns when a connection has come, or on dismissal.
+    /// Returns when a connection has come, or `Socket::wake_all` is called.
     pub fn sleep(&self) -> io::Result<()> {
         let socket = self.socket.read().unwrap_or_else(PoisonError::into_inner);
         let Some(fd) = *socket else { return Ok(()) };
         // SAFETY: `Socket::close` empties `socket` first, and cannot while we hold it.
         let fd = unsafe { BorrowedFd::borrow_raw(fd) };
-        let mut fds = [PollFd::new(&fd, PollFlags::IN), PollFd::new(&self.bell.0, PollFlags::IN)];
+        let mut fds = [PollFd::new(&fd, PollFlags::IN), PollFd::new(&self.pipe.0, PollFlags::IN)];
         sys::restart(|| poll(&mut fds, None))?;
         Ok(())
     }

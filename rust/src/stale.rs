@@ -1,14 +1,14 @@
-//! The probe step.
+//! The probe step: telling a stale socket from a live one, and removing it.
 
 use rustix::net::{SocketType, connect};
 
-use crate::error::Result;
-use crate::path::SockPath;
+use crate::error::{Code, Error, Result};
+use crate::path::SocketPath;
 use crate::sys::{self, Errno, Kind, restart};
 
-/// Says whether it removed a stale socket. The caller holds the lock, which is what keeps
+/// Removes a stale socket, and says whether it did. The caller holds the lock, which keeps
 /// another instance from binding between the probe and the unlink.
-pub(crate) fn clear_stale(path: &SockPath) -> Result<bool> {
+pub(crate) fn clear_stale(path: &SocketPath) -> Result<bool> {
     if !probe(path)? {
         return Ok(false);
     }
@@ -20,11 +20,11 @@ pub(crate) fn clear_stale(path: &SockPath) -> Result<bool> {
 }
 
 /// True for a stale socket and false for nothing at all. Anything else is a refusal.
-pub(crate) fn probe(path: &SockPath) -> Result<bool> {
+pub(crate) fn probe(path: &SocketPath) -> Result<bool> {
     match sys::lstat(&path.socket) {
         Ok(info) if info.kind == Kind::Socket => {}
         // Linux refuses a connection to a plain file just as it does to a stale socket.
-        Ok(info) => return Err(path.not_socket(info.kind)),
+        Ok(info) => return Err(not_socket(path, info.kind)),
         Err(Errno::NOENT) => return Ok(false),
         Err(e) => return Err(path.failed("checking", e)),
     }
@@ -38,7 +38,7 @@ pub(crate) fn probe(path: &SockPath) -> Result<bool> {
         let socket = sys::socket(kind).map_err(failed)?;
         match restart(|| connect(&socket, &address)) {
             Ok(()) | Err(Errno::PROTOTYPE | Errno::AGAIN | Errno::INPROGRESS) => {
-                return Err(path.live());
+                return Err(live(path));
             }
             Err(Errno::CONNREFUSED) => {}
             Err(Errno::NOENT) => return Ok(false),
@@ -46,4 +46,17 @@ pub(crate) fn probe(path: &SockPath) -> Result<bool> {
         }
     }
     Ok(true)
+}
+
+pub(crate) fn live(path: &SocketPath) -> Error {
+    path.refuse(Code::Live, format!("{path} is in use by another process"))
+}
+
+pub(crate) fn not_socket(path: &SocketPath, kind: Kind) -> Error {
+    let mut message = format!("refusing to remove {path}: not a socket ({kind})");
+    if kind == Kind::Directory {
+        message += "; a container bind mount creates one when its source is missing, \
+                    so mount the parent directory instead";
+    }
+    path.refuse(Code::NotSocket, message)
 }

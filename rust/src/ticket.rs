@@ -1,7 +1,6 @@
 //! One waiter's place in the queue.
 
 use std::os::fd::OwnedFd;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use rustix::fs::{self, FlockOperation, OFlags, Timespec, Timestamps};
@@ -10,10 +9,11 @@ use crate::backoff::random;
 use crate::queue::{Entry, Queue};
 use crate::sys::{self, Errno, restart};
 
-pub(crate) const TOUCH_EVERY: Duration = Duration::from_millis(500);
+/// How often a waiter touches its ticket, to show that it is not hung.
+pub(crate) const HEARTBEAT: Duration = Duration::from_millis(500);
 
 /// Bounds how often one call starts over. Each time takes a lost race with another waiter.
-const ROUNDS: usize = 64;
+const ENTER_ROUNDS: usize = 100;
 
 /// Dropping it leaves the queue.
 #[derive(Debug)]
@@ -26,25 +26,17 @@ pub(crate) struct Ticket {
     /// Doorways whose owners may yet take an earlier order.
     doorways: Vec<Entry>,
     /// The earlier tickets at the last scan, nearest last.
-    earlier: Vec<Entry>,
+    pub earlier: Vec<Entry>,
     /// Later arrivals see our ticket, so once we are first we stay first.
     first: bool,
-}
-
-/// What stands between a ticket and its try.
-pub(crate) enum Ahead {
-    Nobody,
-    Doorway,
-    /// The nearest ticket.
-    Ticket(PathBuf),
 }
 
 impl Ticket {
     /// `None` if no queue can be had.
     pub fn enter(queue: &Queue) -> Option<Self> {
-        for _ in 0..ROUNDS {
+        for _ in 0..ENTER_ROUNDS {
             match Self::try_enter(queue) {
-                // The last one out took the directory, or a tester took the doorway for dead.
+                // Another waiter removed the directory, or took our unlocked doorway for dead.
                 Err(Errno::NOENT | Errno::WOULDBLOCK) => {}
                 outcome => return outcome.ok(),
             }
@@ -75,7 +67,7 @@ impl Ticket {
         let highest = present.iter().rfind(|entry| queue.stat(entry).is_some());
         let order = highest.and_then(|entry| entry.order).unwrap_or(0) + 1;
         let ticket = own.entry.to_ticket(order).ok_or(Errno::OVERFLOW)?;
-        // However slow the scan was, the ticket must not be born looking hung.
+        // Touch first, or after a slow scan the others would take the new ticket for hung.
         own.touch();
         restart(|| fs::rename(&doorway, queue.path_of(&ticket)))?;
         own.entry = ticket;
@@ -83,9 +75,9 @@ impl Ticket {
         Ok(own)
     }
 
-    /// Shows that we are alive. False if we were taken for hung, or a cleaner came by.
+    /// Touches the ticket if that is due. False if somebody has removed it.
     pub fn renew(&mut self) -> bool {
-        if self.touched.elapsed() >= TOUCH_EVERY {
+        if self.touched.elapsed() >= HEARTBEAT {
             self.touch();
         }
         !self.queue.lacks(&self.entry)
@@ -100,35 +92,22 @@ impl Ticket {
         self.touched = Instant::now();
     }
 
-    /// Clears away the dead and the hung, as far as the first live owner.
-    pub fn ahead(&mut self) -> Ahead {
-        if self.first {
-            return Ahead::Nobody;
+    /// The nearest file with a live owner that we must wait for, or `None` if it is our
+    /// turn. Files of dead and hung owners are removed on the way.
+    pub fn blocker(&mut self) -> Option<Entry> {
+        self.doorways.retain(|doorway| self.queue.is_waiting(doorway));
+        if self.first || !self.doorways.is_empty() {
+            return self.doorways.last().cloned();
         }
-        self.doorways.retain(|doorway| self.queue.keeps(doorway));
-        if !self.doorways.is_empty() {
-            return Ahead::Doorway;
-        }
-        if !self.earlier.last().is_some_and(|nearest| self.queue.keeps(nearest)) {
+        if !self.earlier.last().is_some_and(|nearest| self.queue.is_waiting(nearest)) {
             if let Ok(entries) = self.queue.scan() {
                 self.earlier = entries.filter(|e| e.is_ticket() && *e < self.entry).collect();
                 self.earlier.sort_unstable();
             }
-            while self.earlier.pop_if(|nearest| !self.queue.keeps(nearest)).is_some() {}
+            while self.earlier.pop_if(|nearest| !self.queue.is_waiting(nearest)).is_some() {}
         }
         self.first = self.earlier.is_empty();
-        self.earlier.last().map_or(Ahead::Nobody, |t| Ahead::Ticket(self.queue.path_of(t)))
-    }
-
-    /// About how many are ahead, for pacing. Tickets mostly leave from the front, so a
-    /// binary search tells that without every waiter reading the whole directory.
-    pub fn distance(&self) -> usize {
-        match self.earlier.first() {
-            Some(front) if self.queue.lacks(front) => {
-                self.earlier.len() - self.earlier.partition_point(|t| self.queue.lacks(t))
-            }
-            _ => self.earlier.len(),
-        }
+        self.earlier.last().cloned()
     }
 
     pub fn count_ahead(&self) -> usize {
@@ -138,7 +117,7 @@ impl Ticket {
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        // The close wakes the next waiter, which must find the name gone.
+        // Unlink before closing: others take an unlocked ticket for a dead one.
         let _ = sys::unlink(&self.queue.path_of(&self.entry));
         self.file = None;
         self.queue.remove_if_deserted();

@@ -23,12 +23,12 @@
 //! ```
 
 use std::ops::ControlFlow::{Break, Continue};
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker, ready};
 use std::time::Duration;
-use std::{io, mem, process};
+use std::{io, process};
 
 use ::tokio::io::Interest;
 use ::tokio::io::unix::AsyncFd;
@@ -38,10 +38,12 @@ use ::tokio::time;
 
 use crate::error::Result;
 use crate::guard::Guard;
-use crate::listener::closed;
+use crate::listener::{self, closed};
+use crate::lock::Lock;
+use crate::options::Options;
+use crate::registration::Registration;
 use crate::socket::Connection;
 use crate::wait::Waiter;
-use crate::{Lock, Options};
 
 const READABLE: Interest = Interest::READABLE;
 
@@ -49,16 +51,16 @@ const READABLE: Interest = Interest::READABLE;
 #[derive(Debug)]
 #[must_use = "dropping it removes the socket"]
 pub struct Listener {
-    inner: crate::Listener,
+    inner: listener::Listener,
     readable: Arc<Signal>,
     closed: Arc<Signal>,
 }
 
-impl From<crate::Listener> for Listener {
-    fn from(inner: crate::Listener) -> Self {
+impl From<listener::Listener> for Listener {
+    fn from(inner: listener::Listener) -> Self {
         let closed = Arc::<Signal>::default();
-        if let Some(serving) = inner.serving(&mut inner.holding.state()) {
-            serving.on_close = Some(Arc::clone(&closed).into());
+        if let Some(listening) = inner.listening(&mut inner.shared.state()) {
+            listening.on_close = Some(Arc::clone(&closed).into());
         }
         Self { inner, readable: Arc::default(), closed }
     }
@@ -90,10 +92,10 @@ impl Listener {
 
     /// The async form of [`guard`](crate::Listener::guard).
     pub async fn guard(&self) -> Result<()> {
-        let mut guard = Guard::new(&self.inner);
+        let (mut guard, shared) = (Guard::new(self.inner.generation), &self.inner.shared);
         loop {
             let closed = self.closed.0.notified();
-            let Some(pause) = guard.look(&mut self.inner.holding.state())? else { return Ok(()) };
+            let Some(pause) = guard.look(&shared.path, &mut shared.state())? else { return Ok(()) };
             let _ = time::timeout(pause, closed).await;
         }
     }
@@ -108,17 +110,17 @@ impl Listener {
         self.inner.replaced_stale()
     }
 
-    /// A future that borrowed the socket across an await would keep `close` from closing
-    /// it, so the runtime wakes `readable` and the futures wait on that.
+    /// Accepts, or has the runtime wake `readable` when a connection comes. Futures wait on
+    /// that and not on the socket, since borrowing it across an await would block `close`.
     fn poll_accept(&self) -> Poll<io::Result<Connection>> {
         let waker = Waker::from(Arc::clone(&self.readable));
         let mut context = Context::from_waker(&waker);
-        let mut state = self.inner.holding.state();
-        let serving = self.inner.serving(&mut state).ok_or_else(closed)?;
-        if let Some(connection) = serving.accept_retired()? {
+        let mut state = self.inner.shared.state();
+        let listening = self.inner.listening(&mut state).ok_or_else(closed)?;
+        if let Some(connection) = listening.accept_retired()? {
             return Poll::Ready(Ok(connection));
         }
-        let socket = &mut serving.socket;
+        let socket = &mut listening.socket;
         if socket.registration.is_none() {
             // SAFETY: the socket withdraws its registration before it closes.
             let fd = unsafe { AsyncFd::register_with_interest(socket.as_raw_fd(), READABLE) }?;
@@ -145,10 +147,10 @@ async fn drive<T>(mut waiter: Waiter<T>) -> Result<T> {
     let mut events = None;
     loop {
         let pause = match waiter.step()? {
-            Break(prize) => return Ok(prize),
+            Break(opened) => return Ok(opened),
             Continue(pause) => pause,
         };
-        if let (None, Some(watcher)) = (&events, &waiter.watch.watcher) {
+        if let (None, Some(watcher)) = (&events, &waiter.watcher.fd) {
             // SAFETY: the `Arc` keeps the descriptor open.
             events = unsafe { AsyncFd::register_with_interest(Arc::clone(watcher), READABLE) }.ok();
         }
@@ -172,24 +174,5 @@ struct Signal(Notify);
 impl Wake for Signal {
     fn wake(self: Arc<Self>) {
         self.0.notify_waiters();
-    }
-}
-
-/// A socket's entry with the runtime.
-#[derive(Debug)]
-pub(crate) struct Registration {
-    fd: AsyncFd<RawFd>,
-    waker: Waker,
-    pid: u32,
-}
-
-impl Registration {
-    pub fn withdraw(self) {
-        if self.pid == process::id() {
-            self.waker.wake();
-        } else {
-            // A forked child shares the epoll instance, and would deafen its parent.
-            mem::forget(self);
-        }
     }
 }

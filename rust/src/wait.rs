@@ -1,104 +1,139 @@
-//! A standby. It never sleeps by itself, so that a thread and a task can both drive it.
+//! Waiting for a path that is in use.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::Path;
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::backoff::Backoff;
-use crate::error::Result;
-use crate::holding::{Holding, Serving};
-use crate::lockfile::LockFile;
-use crate::options::Access;
-use crate::path::SockPath;
-use crate::queue::Queue;
+use crate::error::{Code, Error, Result};
+use crate::listener::Listener;
+use crate::lock::Lock;
+use crate::lockfile::{Locker, locked};
+use crate::options::{Access, Options};
+use crate::path::SocketPath;
+use crate::queue::{Entry, Queue};
 use crate::record::Record;
 use crate::stale::probe;
-use crate::sys::Errno;
-use crate::ticket::{Ahead, TOUCH_EVERY, Ticket};
-use crate::watch::{MAX_WATCHERS, Target, Watch};
-use crate::{Code, Error, Listener, Lock, Options};
+use crate::state::{Listening, Shared};
+use crate::sys::{self, Errno};
+use crate::ticket::{HEARTBEAT, Ticket};
+use crate::watch::Watcher;
 
-const FIRST_PAUSE: Duration = Duration::from_micros(200);
-/// The first waiter's longest pause when no event will announce its turn.
-const MAX_POLL: Duration = Duration::from_millis(125);
-/// A close event comes just before its lock is free, so it is worth this many looks.
-const EAGER_LOOKS: usize = 8;
-/// About the least that each waiter ahead will take.
-const HAND_OVER: Duration = Duration::from_millis(1);
+/// The longest pause, for each ticket ahead, when no event will announce our turn.
+const POLL_LIMIT: Duration = Duration::from_millis(50);
+/// Tries made without sleeping after a close event, which comes just before the lock is free.
+const EAGER_TRIES: usize = 8;
 
+impl Options {
+    /// Like [`open`](Self::open), but waits while the path is in use, for `timeout` at
+    /// most. Standbys are served in order of arrival, whatever their language.
+    ///
+    /// When time runs out, the error has the code and owner of the last refusal, so
+    /// [`Code::Locked`] and [`Code::Live`] always mean that here.
+    ///
+    /// ```
+    ///     /// use solosock::{Code, Options};
+    /// # let dir = tempfile::tempdir()?;
+    /// # let path = dir.path().join("app.sock");
+    ///
+    /// let active = Options::new().open(&path)?;
+    /// let error = Options::new().wait(&path, Some(Duration::from_millis(10))).unwrap_err();
+    /// assert_eq!(error.code(), Code::Locked);
+    ///
+    /// std::thread::spawn(move || drop(active));
+    /// let standby = Options::new().wait(&path, None)?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn wait(self, path: impl AsRef<Path>, timeout: Option<Duration>) -> Result<Listener> {
+        Waiter::for_listener(path.as_ref(), self, timeout)?.block()
+    }
+}
+
+impl Lock {
+    /// Waits for the lock as [`Options::wait`] does for a listener, in the same queue.
+    /// It waits out a live socket too, since a killed holder's can outlast its lock.
+    pub fn wait(path: impl AsRef<Path>, timeout: Option<Duration>) -> Result<Self> {
+        Waiter::for_lock(path.as_ref(), timeout)?.block()
+    }
+}
+
+/// Makes the caller's `Lock` or `Listener` out of what a successful try got.
+type Finish<T> = fn(Arc<Shared>, Option<Listening>) -> T;
+
+/// A standby. `step` never sleeps, so that a thread or a task can drive it.
 pub(crate) struct Waiter<T> {
-    path: SockPath,
+    path: SocketPath,
     /// `None` for the lock alone.
     access: Option<Access>,
-    /// Turns the lock, and the socket if there is one, into what the caller asked for.
-    finish: fn(Lock, Option<Serving>) -> T,
+    finish: Finish<T>,
     started: Instant,
-    timeout: Option<Duration>,
+    timeout: Duration,
     attempts: u64,
     refusal: Option<Error>,
-    queue: Queue,
     ticket: Option<Ticket>,
-    distance: usize,
-    /// The lock file between tries, open but not locked.
-    file: Option<LockFile>,
+    /// What we waited for in the queue at the last look.
+    blocker: Option<Entry>,
+    locker: Locker,
     backoff: Backoff,
-    pub watch: Watch,
+    pub watcher: Watcher,
 }
 
 impl Waiter<Lock> {
     pub fn for_lock(path: &Path, timeout: Option<Duration>) -> Result<Self> {
-        Ok(Self::new(SockPath::new(path)?, None, timeout, |lock, _| lock))
+        Ok(Self::new(SocketPath::new(path)?, None, timeout, |shared, _| Lock::new(shared)))
     }
 }
 
 impl Waiter<Listener> {
     pub fn for_listener(path: &Path, options: Options, timeout: Option<Duration>) -> Result<Self> {
-        let path = SockPath::new(path)?;
-        let access = options.validate(&path)?;
-        Ok(Self::new(path, Some(access), timeout, |lock, serving| {
-            let serving = serving.expect("a waiter with options binds");
-            Listener::new(&lock.holding, &mut lock.holding.state(), serving)
+        let (path, access) = options.validate(path)?;
+        Ok(Self::new(path, Some(access), timeout, |shared, listening| {
+            Listener::new(
+                &shared,
+                &mut shared.state(),
+                listening.expect("it had access, so it bound"),
+            )
         }))
     }
 }
 
 impl<T> Waiter<T> {
     fn new(
-        path: SockPath,
+        path: SocketPath,
         access: Option<Access>,
         timeout: Option<Duration>,
-        finish: fn(Lock, Option<Serving>) -> T,
+        finish: Finish<T>,
     ) -> Self {
         Self {
-            queue: Queue::new(&path),
             path,
             access,
             finish,
             started: Instant::now(),
-            timeout,
+            timeout: timeout.unwrap_or(Duration::MAX),
             attempts: 0,
             refusal: None,
             ticket: None,
-            distance: 0,
-            file: None,
-            backoff: Backoff::new(FIRST_PAUSE),
-            watch: Watch::default(),
+            blocker: None,
+            locker: Locker::default(),
+            backoff: Backoff::default(),
+            watcher: Watcher::default(),
         }
     }
 
     /// Waits on the calling thread.
-    pub fn block(mut self) -> Result<T> {
+    fn block(mut self) -> Result<T> {
         loop {
             let pause = match self.step()? {
-                Break(prize) => return Ok(prize),
+                Break(opened) => return Ok(opened),
                 Continue(pause) => pause,
             };
-            let polled = self.watch.watcher.as_ref().map(|watcher| {
+            let polled = self.watcher.fd.as_ref().map(|fd| {
                 let timeout = Timespec::try_from(pause).unwrap_or_default();
-                poll(&mut [PollFd::new(watcher, PollFlags::IN)], Some(&timeout))
+                poll(&mut [PollFd::new(fd, PollFlags::IN)], Some(&timeout))
             });
             if !matches!(polled, Some(Ok(_) | Err(Errno::INTR))) {
                 thread::sleep(pause);
@@ -106,108 +141,92 @@ impl<T> Waiter<T> {
         }
     }
 
-    /// Gives the prize, or how long to sleep unless the watcher becomes readable first.
+    /// Tries if it is our turn. Gives the result, or how long to sleep unless the watcher
+    /// becomes readable first.
     pub fn step(&mut self) -> Result<ControlFlow<T, Duration>> {
-        let mut eager_looks = 0;
-        if self.watch.saw_close() {
-            eager_looks = EAGER_LOOKS;
-            self.backoff = Backoff::new(FIRST_PAUSE);
+        let mut eager_tries = 0;
+        if self.watcher.fd.as_ref().is_some_and(sys::saw_close) {
+            eager_tries = EAGER_TRIES;
+            self.backoff = Backoff::default();
         }
         loop {
-            let target = match self.take_place() {
-                Ahead::Nobody => match self.attempt() {
-                    Err(refusal) if refusal.in_use() => {
-                        self.refusal = Some(refusal);
-                        self.keep_pace(0);
-                        self.file.as_ref().map(|file| Target::Lock(file.id))
-                    }
+            let blocker = self.find_blocker();
+            if blocker != self.blocker {
+                (self.blocker, self.backoff) = (blocker, Backoff::default());
+            }
+            if self.blocker.is_none() {
+                match self.attempt() {
+                    Err(refusal) if refusal.in_use() => self.refusal = Some(refusal),
                     outcome => return outcome.map(Break),
-                },
-                Ahead::Ticket(nearest) => self.is_near().then_some(Target::Ticket(nearest)),
-                Ahead::Doorway => None,
-            };
-            let left = self.timeout.unwrap_or(Duration::MAX).saturating_sub(self.started.elapsed());
+                }
+            }
+            let left = self.timeout.saturating_sub(self.started.elapsed());
             if left.is_zero() {
                 return Err(self.give_up());
             }
-            match target {
-                Some(target) => {
-                    if self.watch.follow(target, &self.path.lock) {
-                        eager_looks = 0;
-                        continue;
-                    }
-                }
-                None => self.watch.stop(),
+            // Only the first in line watches the lock file.
+            match self.locker.file.as_ref().filter(|_| self.blocker.is_none()) {
+                Some(file) if self.watcher.start(&self.path.lock, file.id) => continue,
+                Some(_) => {}
+                None => self.watcher.stop(),
             }
-            if eager_looks == 0 {
+            if eager_tries == 0 {
                 return Ok(Continue(self.pause().min(left)));
             }
-            eager_looks -= 1;
+            eager_tries -= 1;
             thread::yield_now();
         }
     }
 
-    /// Enters the queue unless we are in it. Where that cannot be done, we just try.
-    fn take_place(&mut self) -> Ahead {
-        if self.attempts == 0 && self.ticket.is_none() && self.queue.is_absent() {
-            return Ahead::Nobody;
-        }
+    /// Enters the queue unless we are in it, and gives what we must wait for there. The
+    /// first try needs no ticket if nobody waits, and no try does if no queue can be had.
+    fn find_blocker(&mut self) -> Option<Entry> {
         if !self.ticket.as_mut().is_some_and(Ticket::renew) {
-            self.watch.stop();
-            self.ticket = None;
-            self.ticket = Ticket::enter(&self.queue);
+            let queue = Queue::new(&self.path);
+            if self.ticket.take().is_none() && self.attempts == 0 && queue.is_absent() {
+                return None;
+            }
+            self.ticket = Ticket::enter(&queue);
         }
-        self.ticket.as_mut().map_or(Ahead::Nobody, Ticket::ahead)
+        self.ticket.as_mut()?.blocker()
     }
 
     /// The opening sequence, except that a refusal leaves the lock file open.
     fn attempt(&mut self) -> Result<T> {
         self.attempts += 1;
-        let file = LockFile::acquire_again(&self.path, &mut self.file)?;
-        let serving = match self.access.clone() {
-            Some(access) => Serving::start(&self.path, access).map(Some),
+        let file = self.locker.lock(&self.path)?;
+        file.record();
+        let listening = match self.access.clone() {
+            Some(access) => Listening::start(&self.path, access).map(Some),
             // A killed holder's socket can outlive its lock, and `listen` would be refused.
-            None => live(&self.path).map_or(Ok(None), Err),
+            None => probe_live(&self.path).map_or(Ok(None), Err),
         };
-        match serving {
-            Ok(serving) => {
-                self.watch.stop();
-                let holding = Holding::new(self.path.clone(), file, self.watch.watcher.take());
-                Ok((self.finish)(Lock { holding }, serving))
+        match listening {
+            Ok(listening) => {
+                self.watcher.stop();
+                let shared = Shared::new(self.path.clone(), file);
+                shared.state().watcher = self.watcher.fd.take();
+                Ok((self.finish)(shared, listening))
             }
             Err(error) => {
                 // If it will not unlock, closing it is the only way to let go.
-                self.file = file.unlock(&self.path).is_ok().then_some(file);
+                self.locker.file = file.unlock(&self.path).is_ok().then_some(file);
                 Err(error)
             }
         }
     }
 
-    fn is_near(&mut self) -> bool {
-        if !self.watch.is_active() {
-            self.keep_pace(self.ticket.as_ref().map_or(0, Ticket::distance));
-        }
-        self.distance <= *MAX_WATCHERS
-    }
-
-    /// When the queue moves, look again before it can have reached us.
-    fn keep_pace(&mut self, distance: usize) {
-        if distance != self.distance {
-            self.distance = distance;
-            self.backoff = Backoff::new(FIRST_PAUSE.max(HAND_OVER * (distance / 2) as u32));
-        }
-    }
-
+    /// The next pause. It ends in time for the ticket's next heartbeat.
     fn pause(&mut self) -> Duration {
-        // A foreign server sends no event when it goes.
-        let live = self.refusal.as_ref().is_some_and(|refusal| refusal.code() == Code::Live);
-        let cap = if self.watch.is_active() && !live {
-            TOUCH_EVERY * 2
-        } else {
-            MAX_POLL * (1 + self.distance as u32)
+        let (ahead, since_touch) = match &self.ticket {
+            Some(ticket) => (ticket.earlier.len() as u32, ticket.touched.elapsed()),
+            None => (0, Duration::ZERO),
         };
-        let since_touch = self.ticket.as_ref().map_or(Duration::ZERO, |t| t.touched.elapsed());
-        self.backoff.next(cap).min(TOUCH_EVERY.saturating_sub(since_touch))
+        // Rely on the watcher only for the lock: a live socket sends no event when it closes.
+        let locked = self.refusal.as_ref().is_some_and(|refusal| refusal.code() == Code::Locked);
+        let watched = locked && self.watcher.is_active();
+        let limit = if watched { HEARTBEAT } else { HEARTBEAT.min(POLL_LIMIT * ahead.max(1)) };
+        self.backoff.next(limit).min(HEARTBEAT.saturating_sub(since_touch))
     }
 
     fn give_up(&mut self) -> Error {
@@ -215,8 +234,8 @@ impl<T> Waiter<T> {
         let seconds = self.started.elapsed().as_secs_f64();
         let ahead = self.ticket.as_ref().map_or(0, Ticket::count_ahead);
         let refusal = self.refusal.take().unwrap_or_else(|| {
-            let locked = path.locked(Record::peek(&path.lock).map(Record::into_owner));
-            if locked.owner().is_some() { locked } else { live(path).unwrap_or(locked) }
+            let locked = locked(path, Record::peek(&path.lock));
+            if locked.owner().is_some() { locked } else { probe_live(path).unwrap_or(locked) }
         });
         refusal.with_context(format_args!(
             "gave up waiting for {path} after {seconds:.1}s \
@@ -226,6 +245,6 @@ impl<T> Waiter<T> {
 }
 
 /// The probe's refusal if that is `live`, with every other answer ignored.
-fn live(path: &SockPath) -> Option<Error> {
+fn probe_live(path: &SocketPath) -> Option<Error> {
     probe(path).err().filter(|refusal| refusal.code() == Code::Live)
 }

@@ -6,8 +6,7 @@ use std::path::Path;
 use rustix::fs::{self, AtFlags, Mode, OFlags};
 use rustix::process::{Flock, FlockType, fcntl_getlk};
 
-use super::{Errno, FileId, Result, restart};
-use crate::LockState;
+use super::unix::{Errno, FileId, Holder, Result, open, restart};
 
 pub(crate) const MAX_ADDRESS: usize = 103;
 pub(crate) const HAS_PID_NAMESPACES: bool = false;
@@ -27,13 +26,13 @@ pub(crate) fn lchmod(path: &Path, mode: Mode) -> Result<()> {
 
 /// Tests the lock without taking it. These kernels keep flock and fcntl locks in one
 /// table, so `F_GETLK` sees ours, though not the holder's pid.
-pub(crate) fn find_holder(path: &Path, _id: FileId) -> (LockState, Option<u32>) {
-    let conflict = super::open(path, OFlags::RDONLY)
+pub(crate) fn find_holder(path: &Path, _id: FileId) -> Holder {
+    let conflict = open(path, OFlags::RDONLY)
         .and_then(|file| fcntl_getlk(file, &Flock::from(FlockType::WriteLock)));
     match conflict {
-        Ok(Some(_)) => (LockState::Held, None),
-        Ok(None) => (LockState::Free, None),
-        Err(_) => (LockState::Unknown, None),
+        Ok(Some(_)) => Holder::Somebody(None),
+        Ok(None) => Holder::Nobody,
+        Err(_) => Holder::Unknown,
     }
 }
 
@@ -42,7 +41,7 @@ pub(crate) fn new_watcher() -> Result<OwnedFd> {
     Err(Errno::NOSYS)
 }
 
-pub(crate) fn watch(_watcher: impl AsFd, _path: &Path, _readers_too: bool) -> Result<i32> {
+pub(crate) fn watch(_watcher: impl AsFd, _path: &Path) -> Result<i32> {
     Err(Errno::NOSYS)
 }
 

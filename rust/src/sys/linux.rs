@@ -9,15 +9,19 @@ use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::fs::{self, Mode};
 use rustix::path::Arg;
 
-pub(crate) use super::proc_locks::find_holder;
-use super::{Errno, Result, restart};
+use super::proc_locks;
+use super::unix::{Errno, FileId, FileInfo, Holder, Result, restart};
 
 pub(crate) const MAX_ADDRESS: usize = 107;
 pub(crate) const HAS_PID_NAMESPACES: bool = true;
 
 /// Not cached, since a forked child can be in another one.
 pub(crate) fn pid_namespace() -> Option<u64> {
-    Some(super::Info::from(restart(|| fs::stat("/proc/self/ns/pid")).ok()?).id.inode)
+    Some(FileInfo::from(restart(|| fs::stat("/proc/self/ns/pid")).ok()?).id.inode)
+}
+
+pub(crate) fn find_holder(_path: &Path, id: FileId) -> Holder {
+    proc_locks::search(id, pid_namespace(), || std::fs::read_to_string("/proc/locks").ok())
 }
 
 /// Sets the mode that bind will give the file. A connect checks permission first and
@@ -46,10 +50,9 @@ pub(crate) fn new_watcher() -> Result<OwnedFd> {
     inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)
 }
 
-pub(crate) fn watch(watcher: impl AsFd, path: &Path, readers_too: bool) -> Result<i32> {
-    let mut flags = WatchFlags::CLOSE_WRITE | WatchFlags::DONT_FOLLOW;
-    flags.set(WatchFlags::CLOSE_NOWRITE, readers_too);
-    inotify::add_watch(watcher, path, flags)
+/// Watches for any close, a reader's too, since flock(1) opens its file read-only.
+pub(crate) fn watch(watcher: impl AsFd, path: &Path) -> Result<i32> {
+    inotify::add_watch(watcher, path, WatchFlags::CLOSE | WatchFlags::DONT_FOLLOW)
 }
 
 pub(crate) fn unwatch(watcher: impl AsFd, watch: i32) {

@@ -1,28 +1,22 @@
 //! Finding a lock's holder in /proc/locks, which takes no lock and needs no access.
 
-use std::path::Path;
-
 use rustix::fs::{major, minor};
 
-use super::FileId;
-use crate::LockState;
+use super::unix::{FileId, Holder};
 
 const INITIAL_PID_NAMESPACE: u64 = 0xEFFF_FFFC;
 
-pub(crate) fn find_holder(_path: &Path, id: FileId) -> (LockState, Option<u32>) {
-    search(id, super::pid_namespace(), || std::fs::read_to_string("/proc/locks").ok())
-}
-
-/// Takes a line as proof, and the lack of one only if the table is whole.
-fn search(
+/// Finds the holder of file `id` in the tables that `read` gives. A line proves that the
+/// lock is held, but a missing line proves it free only if the table is complete.
+pub(super) fn search(
     id: FileId,
     pidns: Option<u64>,
     read: impl FnMut() -> Option<String>,
-) -> (LockState, Option<u32>) {
+) -> Holder {
     let mut previous = String::new();
     for table in std::iter::from_fn(read).take(4) {
         let found = find_line(&table, id);
-        if found.0 != LockState::Free {
+        if found != Holder::Nobody {
             return found;
         }
         if pidns != Some(INITIAL_PID_NAMESPACE) {
@@ -34,35 +28,34 @@ fn search(
         }
         previous = table;
     }
-    (LockState::Unknown, None)
+    Holder::Unknown
 }
 
 /// Reads lines like `3: FLOCK  ADVISORY  WRITE 4242 fe:00:131 0 EOF`. A request that is
 /// only waiting has `->` before its type.
-fn find_line(table: &str, id: FileId) -> (LockState, Option<u32>) {
+fn find_line(table: &str, id: FileId) -> Holder {
     let inode = format!(":{}", id.inode);
     let name = format!("{:02x}:{:02x}{inode}", major(id.device), minor(id.device));
-    let mut state = LockState::Free;
+    let mut state = Holder::Nobody;
     for line in table.lines() {
         let fields: Vec<&str> = line.split_whitespace().collect();
         let [_, "FLOCK", _, _, pid, file, ..] = fields[..] else { continue };
         if file == name {
-            return (LockState::Held, pid.parse().ok().filter(|&pid| pid > 0));
+            return Holder::Somebody(pid.parse().ok().filter(|&pid| pid > 0));
         }
         // On btrfs and overlayfs, stat and this table disagree about the device.
         if file.ends_with(&inode) {
-            state = LockState::Unknown;
+            state = Holder::Unknown;
         }
     }
-    (state, None)
+    state
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use LockState::{Free, Held, Unknown};
 
-    fn search_in(pidns: u64, tables: &[&str]) -> (LockState, Option<u32>) {
+    fn search_in(pidns: u64, tables: &[&str]) -> Holder {
         let id = FileId { device: rustix::fs::makedev(0xfe, 0), inode: 131 };
         let mut tables = tables.iter().map(|table| table.to_string());
         search(id, Some(pidns), || tables.next())
@@ -71,12 +64,12 @@ mod tests {
     #[test]
     fn only_a_granted_flock_on_our_file_is_proof() {
         for (line, want) in [
-            ("1: FLOCK  ADVISORY  WRITE 42 fe:00:131 0 EOF", (Held, Some(42))),
-            ("1: FLOCK  ADVISORY  WRITE 0 fe:00:131 0 EOF", (Held, None)),
-            ("1: -> FLOCK  ADVISORY  WRITE 42 fe:00:131 0 EOF", (Free, None)),
-            ("1: POSIX  ADVISORY  WRITE 42 fe:00:131 0 EOF", (Free, None)),
-            ("1: FLOCK  ADVISORY  WRITE 42 fe:00:1131 0 EOF", (Free, None)),
-            ("1: FLOCK  ADVISORY  WRITE 42 00:2a:131 0 EOF", (Unknown, None)),
+            ("1: FLOCK  ADVISORY  WRITE 42 fe:00:131 0 EOF", Holder::Somebody(Some(42))),
+            ("1: FLOCK  ADVISORY  WRITE 0 fe:00:131 0 EOF", Holder::Somebody(None)),
+            ("1: -> FLOCK  ADVISORY  WRITE 42 fe:00:131 0 EOF", Holder::Nobody),
+            ("1: POSIX  ADVISORY  WRITE 42 fe:00:131 0 EOF", Holder::Nobody),
+            ("1: FLOCK  ADVISORY  WRITE 42 fe:00:1131 0 EOF", Holder::Nobody),
+            ("1: FLOCK  ADVISORY  WRITE 42 00:2a:131 0 EOF", Holder::Unknown),
         ] {
             assert_eq!(search_in(INITIAL_PID_NAMESPACE, &[line]), want, "{line}");
         }
@@ -85,9 +78,9 @@ mod tests {
     #[test]
     fn a_table_that_may_be_partial_proves_nothing() {
         let (a, b) = ("a\n".repeat(2000), "b\n".repeat(2000));
-        assert_eq!(search_in(7, &[""]).0, Unknown);
-        assert_eq!(search_in(INITIAL_PID_NAMESPACE, &[]).0, Unknown);
-        assert_eq!(search_in(INITIAL_PID_NAMESPACE, &[&a, &b, &a, &b, &b]).0, Unknown);
-        assert_eq!(search_in(INITIAL_PID_NAMESPACE, &[&a, &b, &b]).0, Free);
+        assert_eq!(search_in(7, &[""]), Holder::Unknown);
+        assert_eq!(search_in(INITIAL_PID_NAMESPACE, &[]), Holder::Unknown);
+        assert_eq!(search_in(INITIAL_PID_NAMESPACE, &[&a, &b, &a, &b, &b]), Holder::Unknown);
+        assert_eq!(search_in(INITIAL_PID_NAMESPACE, &[&a, &b, &b]), Holder::Nobody);
     }
 }

@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_char, c_int};
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use super::{Errno, Result};
+use super::unix::{Errno, Result};
 
 pub(crate) fn group_id(name: &str) -> Result<Option<u32>> {
     let Ok(name) = CString::new(name) else { return Ok(None) };

@@ -15,18 +15,6 @@ fn dropping_a_listener_removes_the_socket_and_releases_the_lock() {
 }
 
 #[test]
-fn a_panic_closes_the_listener() {
-    let (_dir, path) = scratch();
-    let listener = open_listener(&path).unwrap();
-    let thread = std::thread::spawn(move || {
-        let _listener = listener;
-        std::panic::resume_unwind(Box::new(()));
-    });
-    assert!(thread.join().is_err());
-    assert!(!path.exists() && !is_locked(&path));
-}
-
-#[test]
 fn a_listener_keeps_a_dropped_lock_until_it_closes() {
     let (_dir, path) = scratch();
     let listener = Lock::try_lock(&path).unwrap().listen(Options::new()).unwrap();

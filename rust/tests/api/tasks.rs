@@ -95,12 +95,15 @@ async fn a_sleeping_accept_moves_to_the_guards_new_socket() {
     outcome(accept).await.unwrap();
 }
 
+// A starter holds a new lock file, so the guard looks again soon; the socket is deleted.
 #[tokio::test]
 async fn a_guard_reports_its_loss() {
-    let (dir, path) = scratch();
+    let (_dir, path) = scratch();
     let listener = Listener::from(open_listener(&path).unwrap());
+    fs::remove_file(path.with_extension("lock")).unwrap();
+    let _starter = Lock::try_lock(&path).unwrap();
     let guard = started(async move { listener.guard().await }).await;
-    dir.close().unwrap();
+    fs::remove_file(&path).unwrap();
     assert_eq!(outcome(guard).await.unwrap_err().code(), Code::Lost);
 }
 
@@ -137,7 +140,7 @@ async fn the_next_waiter_moves_up_when_one_is_aborted() {
 async fn a_wait_that_runs_out_explains_itself() {
     let (_dir, path) = scratch();
     let _holder = Lock::try_lock(&path).unwrap();
-    let error = wait_lock(&path, Some(Duration::from_millis(20))).await.unwrap_err();
+    let error = wait_lock(&path, Some(Duration::ZERO)).await.unwrap_err();
     assert_eq!(error.code(), Code::Locked);
     assert!(error.to_string().starts_with("gave up waiting for "), "{error}");
     assert_eq!(inspect(&path).unwrap().waiters, 0);

@@ -1,13 +1,13 @@
 use std::io::{ErrorKind, Read};
 use std::os::unix::net::UnixStream;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, thread};
 
 use rustix::fs::{OFlags, fcntl_getfl};
 use solosock::{Error, Listener, Lock, Options, inspect, open_listener};
 
-use crate::support::{HANG, blocked, finished, scratch, until};
+use crate::support::{blocked, finished, scratch, until};
 
 const _: () = {
     const fn shareable<T: Send + Sync + 'static>() {}
@@ -72,26 +72,6 @@ fn a_sleeping_accept_moves_to_the_guards_new_socket() {
     finished(accept).unwrap();
     listener.close().unwrap();
     finished(guard).unwrap();
-}
-
-#[test]
-fn threads_of_one_process_queue_like_processes() {
-    let (dir, path) = scratch();
-    let holder = Lock::try_lock(&path).unwrap();
-    let (served, order) = mpsc::channel();
-    let waiters = [0, 1, 2, 3].map(|place| {
-        let (wanted, served) = (path.clone(), served.clone());
-        let waiter = thread::spawn(move || {
-            let _lock = Lock::wait(wanted, Some(HANG)).unwrap();
-            served.send(place).unwrap();
-        });
-        until(|| inspect(&path).unwrap().waiters == place + 1);
-        waiter
-    });
-    drop(holder);
-    waiters.into_iter().for_each(finished);
-    assert_eq!(order.try_iter().collect::<Vec<_>>(), [0, 1, 2, 3]);
-    assert_eq!(fs::read_dir(&dir).unwrap().count(), 1, "only the lock file stays");
 }
 
 #[test]

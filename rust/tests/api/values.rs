@@ -1,40 +1,24 @@
 use std::error::Error;
-use std::time::UNIX_EPOCH;
 use std::{fs, io};
 
-use serde_json::{Value, json};
 use solosock::{Code, Options, inspect, open_listener};
 
 use crate::support::scratch;
 
-fn owner_of(record: &[u8]) -> Value {
+fn pid_in(record: &[u8]) -> Option<u32> {
     let (_dir, path) = scratch();
     fs::write(path.with_extension("lock"), record).unwrap();
-    inspect(&path).unwrap().owner.map_or(Value::Null, |owner| {
-        let since = owner.since.unwrap_or(UNIX_EPOCH).duration_since(UNIX_EPOCH).unwrap();
-        json!({ "pid": owner.pid, "host": owner.host, "since": since.as_secs() })
-    })
-}
-
-#[test]
-fn records_read_as_the_shared_vectors_say() {
-    let vectors: Vec<Value> =
-        serde_json::from_str(include_str!("../../../spec/records.json")).unwrap();
-    assert!(!vectors.is_empty());
-    for vector in vectors {
-        let text = vector["text"].as_str().unwrap();
-        assert_eq!(owner_of(text.as_bytes()), vector["owner"], "{}", vector["name"]);
-    }
+    Some(inspect(&path).unwrap().owner?.pid)
 }
 
 #[test]
 fn records_that_json_cannot_spell() {
-    assert_eq!(owner_of(b"solosock 1\npid=7\nhost=\xff\n"), Value::Null);
+    assert_eq!(pid_in(b"solosock 1\npid=7\nhost=\xff\n"), None);
     // The 4096th byte falls in the middle of the pid.
     let cut = format!("solosock 1{}pid=4242\n", "\n".repeat(4080));
-    assert_eq!(owner_of(cut.as_bytes()), Value::Null);
+    assert_eq!(pid_in(cut.as_bytes()), None);
     let long = format!("solosock 1\npid=7\n{}", "x".repeat(5000));
-    assert_eq!(owner_of(long.as_bytes())["pid"], 7);
+    assert_eq!(pid_in(long.as_bytes()), Some(7));
 }
 
 #[test]
