@@ -34,8 +34,8 @@ impl Options {
         let shared = Shared::new(path, file); // releases the lock if a later step fails
         let replaced_stale = clear_stale(&shared.path)?; // 4. probe
         let socket = bind(&shared.path, &access)?; // 5. bind
-        let listening = Listening::new(socket, access, replaced_stale);
-        Ok(Listener::new(&shared, &mut shared.state(), listening))
+        shared.state().listen(Listening::new(socket, access, replaced_stale));
+        Ok(Listener::new(&shared, &shared.state()))
     }
 }
 
@@ -150,9 +150,9 @@ impl Listener {
         self.replaced_stale
     }
 
-    pub(crate) fn new(shared: &Arc<Shared>, state: &mut State, listening: Listening) -> Self {
-        let replaced_stale = state.listening.insert(listening).replaced_stale;
-        state.generation += 1;
+    /// The handle for the socket that `state` has just begun to listen on.
+    pub(crate) fn new(shared: &Arc<Shared>, state: &State) -> Self {
+        let replaced_stale = state.listening.as_ref().is_some_and(|l| l.replaced_stale);
         Self { shared: Arc::clone(shared), generation: state.generation, replaced_stale }
     }
 

@@ -61,7 +61,8 @@ impl Lock {
             let message = format!("the lock on {path} already has a listener; close that first");
             return Err(path.refuse(Code::InvalidOption, message));
         }
-        Ok(Listener::new(&self.shared, &mut state, Listening::start(path, access)?))
+        state.listen(Listening::start(path, access)?);
+        Ok(Listener::new(&self.shared, &state))
     }
 
     /// Removes a stale socket at the lock's path, for code that binds by itself, and says

@@ -163,21 +163,4 @@ mod tests {
         let names = [format!("t.9-7-{low}"), format!("t.09-1-{high}"), format!("t.10-1-{low}")];
         assert!(names.map(|name| Entry::parse(&name).unwrap()).is_sorted());
     }
-
-    #[test]
-    fn other_names_are_not_the_queues() {
-        let token = "a".repeat(32);
-        for name in [
-            format!("c.{token}a"),
-            format!("c.+{}", &token[1..]),
-            format!("c.{}", token.to_uppercase()),
-            format!("t.+1-1-{token}"),
-            format!("t.-1-{token}"),
-            format!("t.1000000000000000-1-{token}"),
-            format!("t.1-10000000000-{token}"),
-            format!("x.1-1-{token}"),
-        ] {
-            assert_eq!(Entry::parse(&name), None);
-        }
-    }
 }

@@ -70,6 +70,13 @@ impl Listening {
     }
 }
 
+impl State {
+    pub fn listen(&mut self, listening: Listening) {
+        self.listening = Some(listening);
+        self.generation += 1;
+    }
+}
+
 impl Shared {
     pub fn new(path: SocketPath, file: LockFile) -> Arc<Self> {
         let state = State { file: Some(file), ..State::default() };

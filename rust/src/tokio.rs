@@ -43,6 +43,7 @@ use crate::lock::Lock;
 use crate::options::Options;
 use crate::registration::Registration;
 use crate::socket::Connection;
+use crate::state::Shared;
 use crate::wait::Waiter;
 
 const READABLE: Interest = Interest::READABLE;
@@ -73,7 +74,9 @@ impl Listener {
         options: Options,
         timeout: Option<Duration>,
     ) -> Result<Self> {
-        drive(Waiter::for_listener(path.as_ref(), options, timeout)?).await.map(Self::from)
+        let shared = drive(Waiter::for_listener(path.as_ref(), options, timeout)?).await?;
+        let listener = listener::Listener::new(&shared, &shared.state());
+        Ok(listener.into())
     }
 
     /// The async form of [`accept`](crate::Listener::accept). Any number of tasks may be in
@@ -140,14 +143,14 @@ impl Listener {
 
 /// The async form of [`Lock::wait`].
 pub async fn wait_lock(path: impl AsRef<Path>, timeout: Option<Duration>) -> Result<Lock> {
-    drive(Waiter::for_lock(path.as_ref(), timeout)?).await
+    drive(Waiter::for_lock(path.as_ref(), timeout)?).await.map(Lock::new)
 }
 
-async fn drive<T>(mut waiter: Waiter<T>) -> Result<T> {
+async fn drive(mut waiter: Waiter) -> Result<Arc<Shared>> {
     let mut events = None;
     loop {
         let pause = match waiter.step()? {
-            Break(opened) => return Ok(opened),
+            Break(shared) => return Ok(shared),
             Continue(pause) => pause,
         };
         if let (None, Some(watcher)) = (&events, &waiter.watcher.fd) {

@@ -36,7 +36,8 @@ impl Options {
     /// [`Code::Locked`] and [`Code::Live`] always mean that here.
     ///
     /// ```
-    ///     /// use solosock::{Code, Options};
+    /// use std::time::Duration;
+    /// use solosock::{Code, Options};
     /// # let dir = tempfile::tempdir()?;
     /// # let path = dir.path().join("app.sock");
     ///
@@ -49,7 +50,8 @@ impl Options {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn wait(self, path: impl AsRef<Path>, timeout: Option<Duration>) -> Result<Listener> {
-        Waiter::for_listener(path.as_ref(), self, timeout)?.block()
+        let shared = Waiter::for_listener(path.as_ref(), self, timeout)?.block()?;
+        Ok(Listener::new(&shared, &shared.state()))
     }
 }
 
@@ -57,19 +59,15 @@ impl Lock {
     /// Waits for the lock as [`Options::wait`] does for a listener, in the same queue.
     /// It waits out a live socket too, since a killed holder's can outlast its lock.
     pub fn wait(path: impl AsRef<Path>, timeout: Option<Duration>) -> Result<Self> {
-        Waiter::for_lock(path.as_ref(), timeout)?.block()
+        Waiter::for_lock(path.as_ref(), timeout)?.block().map(Self::new)
     }
 }
 
-/// Makes the caller's `Lock` or `Listener` out of what a successful try got.
-type Finish<T> = fn(Arc<Shared>, Option<Listening>) -> T;
-
 /// A standby. `step` never sleeps, so that a thread or a task can drive it.
-pub(crate) struct Waiter<T> {
+pub(crate) struct Waiter {
     path: SocketPath,
     /// `None` for the lock alone.
     access: Option<Access>,
-    finish: Finish<T>,
     started: Instant,
     timeout: Duration,
     attempts: u64,
@@ -82,36 +80,20 @@ pub(crate) struct Waiter<T> {
     pub watcher: Watcher,
 }
 
-impl Waiter<Lock> {
+impl Waiter {
     pub fn for_lock(path: &Path, timeout: Option<Duration>) -> Result<Self> {
-        Ok(Self::new(SocketPath::new(path)?, None, timeout, |shared, _| Lock::new(shared)))
+        Ok(Self::new(SocketPath::new(path)?, None, timeout))
     }
-}
 
-impl Waiter<Listener> {
     pub fn for_listener(path: &Path, options: Options, timeout: Option<Duration>) -> Result<Self> {
         let (path, access) = options.validate(path)?;
-        Ok(Self::new(path, Some(access), timeout, |shared, listening| {
-            Listener::new(
-                &shared,
-                &mut shared.state(),
-                listening.expect("it had access, so it bound"),
-            )
-        }))
+        Ok(Self::new(path, Some(access), timeout))
     }
-}
 
-impl<T> Waiter<T> {
-    fn new(
-        path: SocketPath,
-        access: Option<Access>,
-        timeout: Option<Duration>,
-        finish: Finish<T>,
-    ) -> Self {
+    fn new(path: SocketPath, access: Option<Access>, timeout: Option<Duration>) -> Self {
         Self {
             path,
             access,
-            finish,
             started: Instant::now(),
             timeout: timeout.unwrap_or(Duration::MAX),
             attempts: 0,
@@ -125,10 +107,10 @@ impl<T> Waiter<T> {
     }
 
     /// Waits on the calling thread.
-    fn block(mut self) -> Result<T> {
+    fn block(mut self) -> Result<Arc<Shared>> {
         loop {
             let pause = match self.step()? {
-                Break(opened) => return Ok(opened),
+                Break(shared) => return Ok(shared),
                 Continue(pause) => pause,
             };
             let polled = self.watcher.fd.as_ref().map(|fd| {
@@ -143,7 +125,7 @@ impl<T> Waiter<T> {
 
     /// Tries if it is our turn. Gives the result, or how long to sleep unless the watcher
     /// becomes readable first.
-    pub fn step(&mut self) -> Result<ControlFlow<T, Duration>> {
+    pub fn step(&mut self) -> Result<ControlFlow<Arc<Shared>, Duration>> {
         let mut eager_tries = 0;
         if self.watcher.fd.as_ref().is_some_and(sys::saw_close) {
             eager_tries = EAGER_TRIES;
@@ -192,7 +174,7 @@ impl<T> Waiter<T> {
     }
 
     /// The opening sequence, except that a refusal leaves the lock file open.
-    fn attempt(&mut self) -> Result<T> {
+    fn attempt(&mut self) -> Result<Arc<Shared>> {
         self.attempts += 1;
         let file = self.locker.lock(&self.path)?;
         file.record();
@@ -206,7 +188,10 @@ impl<T> Waiter<T> {
                 self.watcher.stop();
                 let shared = Shared::new(self.path.clone(), file);
                 shared.state().watcher = self.watcher.fd.take();
-                Ok((self.finish)(shared, listening))
+                if let Some(listening) = listening {
+                    shared.state().listen(listening);
+                }
+                Ok(shared)
             }
             Err(error) => {
                 // If it will not unlock, closing it is the only way to let go.

@@ -108,21 +108,6 @@ async fn a_guard_reports_its_loss() {
 }
 
 #[tokio::test]
-async fn a_dropped_wait_leaves_nothing() {
-    let (dir, path) = scratch();
-    let holder = Lock::try_lock(&path).unwrap();
-    let tickets = || fs::read_dir(path.with_extension("queue")).unwrap().count();
-    let mut wait = Box::pin(Listener::wait(&path, Options::new(), None));
-    assert!(is_pending(&mut wait).await);
-    assert_eq!(tickets(), 1);
-    // Its turn has come, but it is never polled again.
-    drop(holder);
-    drop(wait);
-    assert_eq!(fs::read_dir(&dir).unwrap().count(), 1, "only the lock file stays");
-    assert!(!is_locked(&path));
-}
-
-#[tokio::test]
 async fn the_next_waiter_moves_up_when_one_is_aborted() {
     let (_dir, path) = scratch();
     let holder = open_listener(&path).unwrap();

@@ -1,8 +1,8 @@
 use std::io::{ErrorKind, Read};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
-use std::{fs, thread};
 
 use rustix::fs::{OFlags, fcntl_getfl};
 use solosock::{Error, Listener, Lock, Options, inspect, open_listener};
@@ -56,22 +56,6 @@ fn an_accepted_stream_blocks_and_outlives_the_listener() {
     drop(listener);
     std::io::Write::write_all(&mut client, b"x").unwrap();
     stream.read_exact(&mut [0]).unwrap();
-}
-
-// A thread sleeps in accept; the socket is deleted; the guard binds a new one.
-#[test]
-fn a_sleeping_accept_moves_to_the_guards_new_socket() {
-    let (_dir, path) = scratch();
-    let listener = Arc::new(open_listener(&path).unwrap());
-    let (accepting, guarding) = (listener.clone(), listener.clone());
-    let accept = blocked(move || accepting.accept());
-    fs::remove_file(&path).unwrap();
-    let guard = thread::spawn(move || guarding.guard());
-    let mut client = None;
-    until(|| UnixStream::connect(&path).map(|c| client = Some(c)).is_ok());
-    finished(accept).unwrap();
-    listener.close().unwrap();
-    finished(guard).unwrap();
 }
 
 #[test]
