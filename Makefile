@@ -17,10 +17,10 @@ MODULES := . conformance bench examples/grpc
 SUPPORTED := linux/arm64 linux/386 darwin/arm64 freebsd/amd64 openbsd/amd64 netbsd/amd64 windows/amd64
 UNSUPPORTED := plan9/amd64 illumos/amd64 js/wasm
 
-.PHONY: test test-go test-unit test-grpc test-ts test-rust test-suite test-wine test-mutants fuzz peers \
+.PHONY: test test-go test-unit test-size test-grpc test-ts test-rust test-suite test-wine test-mutants fuzz peers \
 	lint lint-go cross compat verify verify-install verify-reproducible prebuilds soak stress bench
 
-test: test-unit test-grpc test-ts test-rust test-suite
+test: test-unit test-size test-grpc test-ts test-rust test-suite
 
 test-go: test-unit
 	$(MAKE) -C conformance test-go
@@ -47,11 +47,14 @@ test-suite: peers
 test-wine:
 	scripts/test-wine
 
+test-size:
+	scripts/test-size
+
 test-mutants:
-	go run ./internal/mutants
+	go run ./tools/mutants
 
 fuzz:
-	go test -run '^$$' -fuzz FuzzParseRecord -fuzztime 50000x .
+	go test -run '^$$' -fuzz FuzzParse -fuzztime 50000x ./internal/record
 
 lint: lint-go
 	$(MAKE) -C ts-addon lint

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/solosock/solosock/internal/sys"
 	"github.com/solosock/solosock/internal/testenv"
 )
 
@@ -96,9 +97,9 @@ func TestNothingElseIsAdopted(t *testing.T) {
 			pass(t, conn)
 		},
 		"not listening": func(t *testing.T, sock string) {
-			s, err := newSocket()
-			must(t, errors.Join(err, s.bind(sock)))
-			pass(t, plainFile{s.file})
+			fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+			must(t, errors.Join(err, unix.Bind(fd, &unix.SockaddrUnix{Name: sock})))
+			pass(t, plainFile{os.NewFile(uintptr(fd), "")})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -141,9 +142,9 @@ func TestPassedSocketThatLostItsNameIsNotAdopted(t *testing.T) {
 func TestSocketIsAdoptedByAServiceThatMayNotConnect(t *testing.T) {
 	sock := sockPath(t)
 	manage(t, sock)
-	sys := realSystem()
-	sys.connect = func(string, socketType) error { return unix.EACCES }
-	ln, err := openListener(sys, sock)
+	calls := realCalls()
+	calls.connect = func(string, sys.SocketType) error { return unix.EACCES }
+	ln, err := openListener(calls, sock)
 	must(t, err)
 	wantReachable(t, sock, ln)
 	must(t, ln.Close())
@@ -174,9 +175,9 @@ func TestGuardNeverBindsAnAdoptedSocket(t *testing.T) {
 func TestActivatedServiceIsToldToGetADirectory(t *testing.T) {
 	sock := sockPath(t)
 	manage(t, sock)
-	sys := realSystem()
-	sys.openLock = func(string) (file, error) { return -1, unix.EACCES }
-	_, err := openListener(sys, sock)
+	calls := realCalls()
+	calls.openLock = func(string) (sys.File, error) { return -1, unix.EACCES }
+	_, err := openListener(calls, sock)
 	wantRefusal(t, err, CodeIO, sock,
 		"opening lock PATH.lock: permission denied; give the service a directory that it can write, and put its socket there")
 }

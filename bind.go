@@ -4,94 +4,113 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+
+	"github.com/solosock/solosock/internal/sys"
 )
 
-// bind runs the bind step. On failure nothing that it made is left.
-func (p *path) bind(acc access) (*socket, error) {
+// A socket is a server socket and the file that it is bound to.
+type socket struct {
+	*sys.Socket
+	id      sys.FileID
+	adopted bool // the file is a service manager's, and is never removed or bound again
+}
+
+// bind runs the bind step, unless the probe found a socket to adopt, and makes l its
+// lock's listener.
+func (l *Listener) bind() error {
+	if l.sock.Load() == nil {
+		sock, err := bindSocket(l.lock.calls, l.lock.path, l.access)
+		if err != nil {
+			return err
+		}
+		l.sock.Store(sock)
+	}
+	l.lock.listener = l
+	return nil
+}
+
+// bindSocket binds, sets the group and mode, and only then listens, so that nobody
+// connects early. On failure nothing that it made is left.
+func bindSocket(calls *seam, p path, acc access) (*socket, error) {
 	address, err := p.address()
 	if err != nil {
 		return nil, err
 	}
-	s, err := newSocket()
+	s, err := sys.NewSocket()
 	if err != nil {
-		return nil, p.failed("creating socket", err)
+		return nil, failed(p, "creating socket", err)
 	}
-	if err := p.sys.bind(s, address); err != nil {
-		_ = s.close()
-		if errors.Is(err, errAddressInUse) {
-			return nil, p.live()
+	if err := calls.bind(s, address); err != nil {
+		_ = s.Close()
+		if errors.Is(err, sys.ErrAddressInUse) {
+			return nil, live(p)
 		}
-		return nil, p.failed("binding", err)
+		return nil, failed(p, "binding", err)
 	}
-	info, err := p.sys.lstat(p.abs)
+	bound, err := checkBound(calls, p, s)
 	if err != nil {
-		// We cannot tell which file is ours, but once it is closed it is stale.
-		_ = s.close()
-		_, _ = p.clearStale()
-		return nil, p.failed("checking", err)
-	}
-	if info.kind != kindSocket {
-		_ = s.close()
-		return nil, p.notSocket(info.kind)
-	}
-	s.id = info.id
-	if err = p.grant(acc, info); err == nil {
-		err = p.failed("listening on", p.sys.listen(s))
-	}
-	if err != nil {
-		_ = p.unbind(s)
 		return nil, err
 	}
-	return s, nil
+	sock := &socket{Socket: s, id: bound.ID}
+	if err = grant(calls, p, acc, bound); err == nil {
+		err = failed(p, "listening on", calls.listen(s))
+	}
+	if err != nil {
+		_ = unbind(calls, p, sock)
+		return nil, err
+	}
+	return sock, nil
+}
+
+// checkBound finds out which file binding s made, so that Close can tell it from a
+// successor's. On failure it closes s.
+func checkBound(calls *seam, p path, s *sys.Socket) (sys.FileInfo, error) {
+	info, err := calls.lstat(p.abs)
+	switch {
+	case err != nil:
+		// We cannot tell whether the file is ours. If it is, closing s makes it stale.
+		_ = s.Close()
+		_, _ = clearStale(calls, p)
+		return info, failed(p, "checking", err)
+	case info.Kind != sys.KindSocket:
+		_ = s.Close()
+		return info, notSocket(p, info.Kind)
+	}
+	return info, nil
 }
 
 // grant sets the group and then the mode. The other order would let the process's
 // own group in for a moment.
-func (p *path) grant(acc access, bound fileInfo) error {
+func grant(calls *seam, p path, acc access, bound sys.FileInfo) error {
 	if acc.group != "" {
-		err := p.sys.chown(p.abs, acc.gid)
-		if errors.Is(err, errNotPermitted) {
+		err := calls.chown(p.abs, acc.gid)
+		if errors.Is(err, sys.ErrNotPermitted) {
 			err = fmt.Errorf("%w (this process is not a member of group %s)", err, acc.group)
 		}
 		if err != nil {
-			return p.failed("setting group of", err)
+			return failed(p, "setting group of", err)
 		}
 	}
-	if !hasPermissions || bound.perm == acc.mode {
+	if !sys.HasPermissions || bound.Perm == acc.mode {
 		return nil
 	}
-	return p.failed("setting mode of", p.chmod(acc.mode, bound.id))
+	return failed(p, "setting mode of", setMode(calls, p, acc.mode, bound.ID))
 }
 
-// chmod follows no symlink. Linux before 6.6 has no call for that, and container
-// filters answer the new one with EPERM, so there it looks first.
-func (p *path) chmod(mode fs.FileMode, id fileID) error {
-	err := p.sys.lchmod(p.abs, mode)
-	if !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, errNotPermitted) {
+// setMode sets the socket's mode, following no symlink. Linux before 6.6 has no call for
+// that, and container filters answer the new one with EPERM. There it checks that the
+// path still leads to the socket, and uses plain chmod.
+func setMode(calls *seam, p path, mode fs.FileMode, id sys.FileID) error {
+	err := calls.lchmod(p.abs, mode)
+	if !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, sys.ErrNotPermitted) {
 		return err
 	}
-	ours, err := p.sys.leadsTo(p.abs, id)
+	ours, err := calls.leadsTo(p.abs, id)
 	if err != nil {
 		return err
 	}
 	if !ours {
 		return errors.New("it was replaced")
 	}
-	return chmod(p.abs, mode)
-}
-
-// unbind closes s, and removes its file unless the path now leads elsewhere. It
-// compares first because only the open socket keeps its inode number from reuse.
-func (p *path) unbind(s *socket) error {
-	if s.adopted {
-		return p.failed("closing socket", s.close())
-	}
-	ours, err := p.sys.leadsTo(p.abs, s.id)
-	err = p.failed("checking", err)
-	if ours {
-		if cause := p.sys.unlink(p.abs); !errors.Is(cause, fs.ErrNotExist) {
-			err = p.failed("removing socket", cause)
-		}
-	}
-	return join(err, p.failed("closing socket", s.close()))
+	return sys.Chmod(p.abs, mode)
 }

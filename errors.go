@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/solosock/solosock/internal/sys"
 )
 
 // Sentinels for [errors.Is].
@@ -74,38 +76,39 @@ func (e *Error) Is(target error) bool {
 }
 
 // refuse builds an Error about p.
-func (p *path) refuse(code Code, format string, args ...any) error {
+func refuse(p path, code Code, format string, args ...any) error {
 	return &Error{Code: code, Path: p.given, Err: fmt.Errorf(format, args...)}
 }
 
 // failed reports a step that failed on the socket, or nil if cause is nil.
-func (p *path) failed(step string, cause error) error {
+func failed(p path, step string, cause error) error {
 	if cause == nil {
 		return nil
 	}
-	return p.refuse(CodeIO, "%s %s: %w", step, p.given, cause)
+	return refuse(p, CodeIO, "%s %s: %w", step, p.given, cause)
 }
 
 // lockFailed is failed for the lock file.
-func (p *path) lockFailed(step string, cause error) error {
+func lockFailed(p path, step string, cause error) error {
 	if cause == nil {
 		return nil
 	}
-	return p.refuse(CodeIO, "%s %s.lock: %w", step, p.given, cause)
+	return refuse(p, CodeIO, "%s %s.lock: %w", step, p.given, cause)
 }
 
-func (p *path) invalid(reason error) error {
-	return p.refuse(CodeInvalidPath, `invalid socket path "%s": %w`, escape(p.given), reason)
+func invalidPath(p path, reason error) error {
+	return refuse(p, CodeInvalidPath, `invalid socket path "%s": %w`, escape(p.given), reason)
 }
 
-func (p *path) live() error { return &Error{Code: CodeLive, Path: p.given} }
+// live is the refusal for a socket that somebody has bound.
+func live(p path) error { return &Error{Code: CodeLive, Path: p.given} }
 
-func (p *path) notSocket(k kind) error {
+func notSocket(p path, k sys.Kind) error {
 	hint := ""
-	if k == kindDirectory {
+	if k == sys.KindDirectory {
 		hint = "; a container bind mount creates one when its source is missing, so mount the parent directory instead"
 	}
-	return p.refuse(CodeNotSocket, "refusing to remove %s: not a socket (%s)%s", p.given, k, hint)
+	return refuse(p, CodeNotSocket, "refusing to remove %s: not a socket (%s)%s", p.given, k, hint)
 }
 
 // A reworded error says more than its cause would, and still matches it.
@@ -140,11 +143,20 @@ func escape(s string) string {
 	return b.String()
 }
 
-// bareCause strips the standard library's wrapping from a system error, since our
-// messages name the step and the path themselves.
-func bareCause(err error) error {
-	for inner := err; inner != nil; inner = errors.Unwrap(inner) {
-		err = inner
+// locked is the refusal for a held lock whose record names owner.
+func locked(p path, owner *Owner) error {
+	return &Error{Code: CodeLocked, Path: p.given, Owner: asHolder(owner)}
+}
+
+func lost(p path, why string) error { return refuse(p, CodeLost, "%s was lost: %s", p.given, why) }
+
+// join is errors.Join, except that a lone error stays the *Error that it is.
+func join(first, second error) error {
+	switch {
+	case first == nil:
+		return second
+	case second == nil:
+		return first
 	}
-	return err
+	return errors.Join(first, second)
 }

@@ -3,24 +3,19 @@
 package solosock
 
 import (
-	"errors"
-
 	"golang.org/x/sys/unix"
+
+	"github.com/solosock/solosock/internal/sys"
 )
 
-// openLock cannot be hung by a FIFO, or made to create a file through a symlink.
-func openLock(name string) (file, error) { return open(name, unix.O_CREAT|unix.O_RDWR) }
+var errPlatform error // nil, since this system is supported
 
-func (f file) lock() error { return f.flock(unix.LOCK_EX | unix.LOCK_NB) }
-
-func (f file) lockShared() error { return f.flock(unix.LOCK_SH | unix.LOCK_NB) }
-
-func (f file) unlock() error { return f.flock(unix.LOCK_UN) }
-
-func (f file) flock(how int) error {
-	err := restart(func() error { return unix.Flock(int(f), how) })
-	if errors.Is(err, unix.EWOULDBLOCK) {
-		return errBusy
-	}
-	return err
+// openLock opens or creates the lock file. It follows no symlink, so that a link
+// planted there cannot make it create or write a file elsewhere.
+func openLock(name string) (sys.File, error) {
+	return sys.Open(name, unix.O_CREAT|unix.O_RDWR|unix.O_NOFOLLOW)
 }
+
+// flock takes the lock, or returns sys.ErrBusy at once. Unlike an fcntl lock it belongs
+// to the open file, so it excludes other goroutines, and survives their closes.
+func flock(f sys.File) error { return f.Flock(unix.LOCK_EX | unix.LOCK_NB) }

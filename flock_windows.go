@@ -1,45 +1,19 @@
 package solosock
 
 import (
-	"errors"
-
 	"golang.org/x/sys/windows"
+
+	"github.com/solosock/solosock/internal/sys"
 )
 
-// openLock does not share deletion, so no cleaner can remove a held lock file.
-func openLock(name string) (file, error) {
-	return open(name, windows.GENERIC_READ|windows.GENERIC_WRITE, shareData, windows.OPEN_ALWAYS)
+var errPlatform error // nil, since this system is supported
+
+// openLock opens or creates the lock file, following no reparse point. It does not
+// share deletion, so no cleaner can remove a held lock file.
+func openLock(name string) (sys.File, error) {
+	const share = windows.FILE_SHARE_READ | windows.FILE_SHARE_WRITE
+	return sys.Open(name, windows.GENERIC_READ|windows.GENERIC_WRITE, share, windows.OPEN_ALWAYS)
 }
 
-// lockedByte is at offset 2^62. Windows locks are mandatory, so a lock over the
-// record would keep everybody else from reading it.
-func lockedByte() *windows.Overlapped { return &windows.Overlapped{OffsetHigh: 1 << 30} }
-
-func (f file) lock() error { return f.lockFileEx(windows.LOCKFILE_EXCLUSIVE_LOCK) }
-
-func (f file) lockShared() error { return f.lockFileEx(0) }
-
-func (f file) unlock() error { return windows.UnlockFileEx(windows.Handle(f), 0, 1, 0, lockedByte()) }
-
-func (f file) lockFileEx(flags uint32) error {
-	err := windows.LockFileEx(windows.Handle(f), flags|windows.LOCKFILE_FAIL_IMMEDIATELY, 0, 1, 0, lockedByte())
-	if errors.Is(err, windows.ERROR_LOCK_VIOLATION) {
-		return errBusy
-	}
-	return err
-}
-
-// findHolder reads the locked byte, which fails while it is locked. A read that
-// goes through proves nothing, since not every filesystem enforces locks.
-func findHolder(name string, _ fileID) (state LockState, pid int) {
-	f, err := openRead(name)
-	if err != nil {
-		return LockUnknown, 0
-	}
-	defer f.close() //nolint:errcheck // it was only read
-	var n uint32
-	if err := windows.ReadFile(windows.Handle(f), make([]byte, 1), &n, lockedByte()); errors.Is(err, windows.ERROR_LOCK_VIOLATION) {
-		return LockHeld, 0
-	}
-	return LockUnknown, 0
-}
+// flock takes the lock, or returns sys.ErrBusy at once.
+func flock(f sys.File) error { return f.LockFileEx(windows.LOCKFILE_EXCLUSIVE_LOCK) }

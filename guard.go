@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/solosock/solosock/internal/backoff"
+	"github.com/solosock/solosock/internal/sys"
 )
 
 const guardInterval = time.Second
@@ -35,47 +36,49 @@ func (l *Listener) Guard(ctx context.Context) error {
 		switch err := l.repair(); {
 		case errors.Is(err, ErrLost):
 			return err
-		case err != nil: // it proves nothing, and may well be brief
+		case err != nil: // a failed call is no proof of loss, so look again soon
 			timer.Reset(retry.Next(guardInterval))
 		default:
-			retry.Restart(0)
+			retry.Restart()
 			timer.Reset(guardInterval)
 		}
 	}
 }
 
-// repair is one look. It returns nil if both files are ours by the end.
+// repair checks the socket and the lock file once, and puts back whichever is gone.
+// It returns nil if both are ours by the end.
 func (l *Listener) repair() error {
-	lock, p := l.lock, l.lock.path
+	lock, calls, p := l.lock, l.lock.calls, l.lock.path
 	lock.mu.Lock()
 	defer lock.mu.Unlock()
 	if lock.listener != l {
 		return nil
 	}
 	const somethingElse = "something else is at the path"
-	info, err := p.sys.lstat(p.abs)
+	info, err := calls.lstat(p.abs)
 	gone := isGone(err)
 	if err != nil && !gone {
 		return err
 	}
 	switch sock := l.sock.Load(); {
-	case !gone && info.id != sock.id:
-		return p.lost(somethingElse)
+	case !gone && info.ID != sock.id:
+		return lost(p, somethingElse)
 	case gone && sock.adopted:
-		return p.lost("the socket is gone, and only its service manager may bind it")
+		return lost(p, "the socket is gone, and only its service manager may bind it")
 	}
 	switch err := lock.retake(); {
 	case isGone(err):
-		return p.lost("its directory is gone")
+		return lost(p, "its directory is gone")
 	case errors.Is(err, ErrInUse) && gone:
-		return p.lost("the socket is gone and another instance holds the lock")
+		return lost(p, "the socket is gone and another instance holds the lock")
 	case err != nil || !gone:
-		// While our socket is there, whoever has the lock is about to be refused.
+		// A lock held by another is no loss while our socket is there: that starter
+		// will find the socket live, and let go.
 		return err
 	}
-	sock, err := p.bind(l.access)
+	sock, err := bindSocket(calls, p, l.access)
 	if errors.Is(err, ErrInUse) {
-		return p.lost(somethingElse)
+		return lost(p, somethingElse)
 	}
 	if err == nil {
 		l.replace(sock)
@@ -85,11 +88,11 @@ func (l *Listener) repair() error {
 
 // retake locks the file at the lock path, if that is no longer the one we hold.
 func (l *Lock) retake() error {
-	p := l.path
-	if ours, err := p.sys.leadsTo(p.lockName, l.held.id); ours || err != nil {
+	calls, p := l.calls, l.path
+	if ours, err := calls.leadsTo(p.lockName, l.held.info.ID); ours || err != nil {
 		return err
 	}
-	held, err := p.acquire()
+	held, err := lockAndRecord(calls, p)
 	if err != nil {
 		return err
 	}
@@ -98,21 +101,21 @@ func (l *Lock) retake() error {
 	return nil
 }
 
-func isGone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, errNotDirectory) }
-
-func (p *path) lost(why string) error { return p.refuse(CodeLost, "%s was lost: %s", p.given, why) }
+func isGone(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, sys.ErrNotDirectory)
+}
 
 var longAgo = time.Unix(1, 0)
 
 // replace puts sock into service. The old socket stays open, because closing it
 // would drop the connections in its queue.
 func (l *Listener) replace(sock *socket) {
-	_ = sock.listener.SetDeadline(l.deadline)
+	_ = sock.Listener.SetDeadline(l.deadline)
 	old := l.sock.Load()
 	l.retired = append(l.retired, old)
-	l.draining.Store(true) // first, so that whoever sees sock sees this too
+	l.draining.Store(true) // before sock, so that an Accept which sees sock also serves old
 	l.sock.Store(sock)
-	_ = old.listener.SetDeadline(longAgo) // sends a blocked Accept round again
+	_ = old.Listener.SetDeadline(longAgo) // wakes a blocked Accept, which then moves to sock
 }
 
 // acceptRetired returns a connection from a retired socket, or nil once all are served.
@@ -120,14 +123,14 @@ func (l *Listener) acceptRetired() (*net.UnixConn, error) {
 	l.lock.mu.Lock()
 	defer l.lock.mu.Unlock()
 	for ; len(l.retired) > 0; l.retired = l.retired[1:] {
-		conn, err := l.retired[0].acceptQueued()
+		conn, err := l.retired[0].AcceptQueued()
 		if err != nil {
 			return nil, &net.OpError{Op: "accept", Net: "unix", Addr: l.Addr(), Err: err}
 		}
 		if conn != nil {
 			return conn, nil
 		}
-		_ = l.retired[0].close()
+		_ = l.retired[0].Close()
 	}
 	l.draining.Store(false)
 	return nil, nil

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/solosock/solosock/internal/sys"
 	"github.com/solosock/solosock/internal/testenv"
 )
 
@@ -98,14 +99,14 @@ func TestDeadlineSurvivesARepair(t *testing.T) {
 // The guard binds. By then a starter must be locked out.
 func TestRepairTakesTheLockBeforeItBinds(t *testing.T) {
 	sock := sockPath(t)
-	sys := realSystem()
-	ln, err := openListener(sys, sock)
+	calls := realCalls()
+	ln, err := openListener(calls, sock)
 	must(t, err)
 	must(t, errors.Join(os.Remove(sock), os.Remove(sock+".lock")))
 	var errB error
-	sys.bind = func(s *socket, address string) error {
+	calls.bind = func(s *sys.Socket, address string) error {
 		_, errB = TryLock(sock)
-		return s.bind(address)
+		return s.Bind(address)
 	}
 	must(t, ln.repair())
 	wantRefusal(t, errB, CodeLocked, sock, lockedBy(os.Getpid()))
@@ -132,37 +133,20 @@ func TestStarterHoldingTheLockIsNoLoss(t *testing.T) {
 
 func TestGuardRetriesWhatProvesNothing(t *testing.T) {
 	sock := sockPath(t)
-	sys := realSystem()
-	ln, err := openListener(sys, sock)
+	calls := realCalls()
+	ln, err := openListener(calls, sock)
 	must(t, err)
 	must(t, errors.Join(os.Remove(sock), os.Remove(sock+".lock")))
-	sys.lstat = func(string) (fileInfo, error) { sys.lstat = lstat; return fileInfo{}, unix.EACCES }
-	sys.openLock = func(string) (file, error) { sys.openLock = openLock; return -1, unix.EMFILE }
-	sys.bind = func(*socket, string) error { sys.bind = (*socket).bind; return unix.ENOSPC }
+	calls.lstat = func(string) (sys.FileInfo, error) { calls.lstat = sys.Lstat; return sys.FileInfo{}, unix.EACCES }
+	calls.openLock = func(string) (sys.File, error) { calls.openLock = openLock; return -1, unix.EMFILE }
+	calls.bind = func(*sys.Socket, string) error { calls.bind = (*sys.Socket).Bind; return unix.ENOSPC }
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	sys.listen = func(s *socket) error { cancel(); return s.listen() }
+	calls.listen = func(s *sys.Socket) error { cancel(); return s.Listen() }
 	if err := ln.Guard(ctx); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v", err)
 	}
 	wantReachable(t, sock, ln)
 	must(t, ln.Close())
 	must(t, ln.Guard(t.Context()))
-}
-
-func TestGuardReportsLoss(t *testing.T) {
-	for why, after := range map[string]func(sock string){
-		"something else is at the path":                          func(sock string) { mustOpen(t, sock) },
-		"the socket is gone and another instance holds the lock": func(sock string) { mustLock(t, sock) },
-		"its directory is gone":                                  func(sock string) { must(t, os.Remove(filepath.Dir(sock))) },
-	} {
-		sock := sockPath(t)
-		ln := mustOpen(t, sock)
-		must(t, errors.Join(os.Remove(sock), os.Remove(sock+".lock")))
-		after(sock)
-		ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
-		wantRefusal(t, ln.Guard(ctx), CodeLost, sock, "PATH was lost: "+why)
-		cancel()
-		must(t, ln.Close())
-	}
 }

@@ -3,6 +3,10 @@ package solosock
 import (
 	"errors"
 	"io/fs"
+
+	"github.com/solosock/solosock/internal/queue"
+	"github.com/solosock/solosock/internal/record"
+	"github.com/solosock/solosock/internal/sys"
 )
 
 // A Status is what [Inspect] found. Each state's zero value is unknown.
@@ -60,46 +64,59 @@ func stateName(state int, known ...string) string {
 // container the kernel hides other containers' locks, so there a lock file that
 // shows no holder is [LockUnknown], not [LockFree].
 func Inspect(sockPath string) (Status, error) {
-	p, err := newPath(realSystem(), sockPath)
+	p, err := newPath(sockPath)
 	if err != nil {
 		return Status{}, err
 	}
 	var st Status
-	st.Socket, _ = p.probe()
-	st.Lock, st.Owner = p.inspectLock()
-	st.Waiters = len(p.queue().waiters(nil))
+	calls := realCalls()
+	st.Socket, _ = socketState(calls, p)
+	st.Lock, st.Owner = inspectLock(calls, p)
+	st.Waiters = len(queue.At(p.queueDir(), calls.lstat).Waiters())
 	return st, nil
 }
 
-func (p *path) inspectLock() (LockState, *Owner) {
-	info, err := p.sys.lstat(p.lockName)
+// WaiterPIDs returns the pids of the standbys that [Status.Waiters] counts, in the
+// order in which they will be served. Each is in its own PID namespace, so like an
+// [Owner] it is a hint for people. The only error is a path that is invalid.
+func WaiterPIDs(sockPath string) ([]int, error) {
+	p, err := newPath(sockPath)
+	if err != nil {
+		return nil, err
+	}
+	return queue.At(p.queueDir(), sys.Lstat).Waiters(), nil
+}
+
+func inspectLock(calls *seam, p path) (LockState, *Owner) {
+	info, err := calls.lstat(p.lockName)
 	if errors.Is(err, fs.ErrNotExist) {
 		return LockFree, nil
 	}
-	if err != nil || info.kind != kindRegular {
+	if err != nil || info.Kind != sys.KindRegular {
 		return LockUnknown, nil
 	}
-	state, pid := findHolder(p.lockName, info.id)
-	rec, recorded := p.peekRecord()
-	if pid > 0 && (!recorded || rec.pid != pid || !rec.local()) {
+	held, pid := sys.Locked(p.lockName, info.ID)
+	state := [...]LockState{sys.Unknown: LockUnknown, sys.Yes: LockHeld, sys.No: LockFree}[held]
+	rec, recorded := peekRecord(p)
+	if pid > 0 && (!recorded || rec.PID != pid || !isLocal(rec)) {
 		// The kernel knows better than a record that an earlier owner left.
-		return state, asHolder(&Owner{PID: pid, Host: escape(hostname()), Liveness: liveness(pid)})
+		return state, asHolder(&Owner{PID: pid, Host: escape(sys.Hostname()), Liveness: liveness(pid)})
 	}
 	switch {
 	case !recorded:
 		return state, nil
 	case state == LockHeld:
-		return state, asHolder(rec.owner())
+		return state, asHolder(ownerOf(rec))
 	}
-	return state, rec.owner()
+	return state, ownerOf(rec)
 }
 
 // peekRecord reads the record without creating or locking its file.
-func (p *path) peekRecord() (record, bool) {
-	f, err := openRead(p.lockName)
+func peekRecord(p path) (record.Record, bool) {
+	f, err := sys.OpenRead(p.lockName)
 	if err != nil {
-		return record{}, false
+		return record.Record{}, false
 	}
-	defer f.close() //nolint:errcheck // it was only read
+	defer f.Close() //nolint:errcheck // it was only read
 	return readRecord(f)
 }

@@ -3,12 +3,8 @@
 package solosock
 
 import (
-	"errors"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"runtime/debug"
-	"strconv"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -64,71 +60,4 @@ func TestRefusalsLeakNothing(t *testing.T) {
 		_, err := Inspect(sock)
 		must(t, err)
 	}
-}
-
-// failLstat makes the nth lstat fail.
-func failLstat(n int) func(*system, error) {
-	return func(sys *system, errno error) {
-		sys.lstat = func(name string) (fileInfo, error) {
-			if n--; n == 0 {
-				return fileInfo{}, errno
-			}
-			return lstat(name)
-		}
-	}
-}
-
-func TestFailedStepIsNamedAndUndone(t *testing.T) {
-	for _, tc := range []struct {
-		step   string
-		errno  unix.Errno
-		stage  func(*system, error)
-		detail string
-	}{
-		{"opening lock PATH.lock", unix.EROFS, func(s *system, e error) { s.openLock = func(string) (file, error) { return -1, e } }, ""},
-		{"locking PATH.lock", unix.ENOLCK, func(s *system, e error) { s.flock = func(file) error { return e } }, ""},
-		{"checking lock PATH.lock", unix.EIO, failLstat(1), ""},
-		{"checking PATH", unix.EIO, failLstat(2), ""},
-		{"binding PATH", unix.ENOSPC, func(s *system, e error) { s.bind = func(*socket, string) error { return e } }, ""},
-		{"checking PATH", unix.ENOMEM, failLstat(3), ""},
-		{"setting group of PATH", unix.EPERM, func(s *system, e error) { s.chown = func(string, uint32) error { return e } },
-			" (this process is not a member of group " + strconv.Itoa(os.Getegid()) + ")"},
-		{"setting mode of PATH", unix.EIO, func(s *system, e error) { s.lchmod = func(string, fs.FileMode) error { return e } }, ""},
-		{"listening on PATH", unix.ENOBUFS, func(s *system, e error) { s.listen = func(*socket) error { return e } }, ""},
-	} {
-		t.Run(tc.step, func(t *testing.T) {
-			sock := sockPath(t)
-			defer checkDescriptors(t)()
-			sys := realSystem()
-			tc.stage(sys, tc.errno)
-			_, err := openListener(sys, sock, ownGroup())
-			wantRefusal(t, err, CodeIO, sock, tc.step+": "+tc.errno.Error()+tc.detail)
-			if !errors.Is(err, tc.errno) {
-				t.Errorf("%v hides its errno", err)
-			}
-			wantUnlocked(t, sock)
-			wantFiles(t, filepath.Dir(sock), "s.sock.lock")
-		})
-	}
-}
-
-func TestFailedCloseStillReleasesEverything(t *testing.T) {
-	sock := sockPath(t)
-	defer checkDescriptors(t)()
-	sys := realSystem()
-	ln, err := openListener(sys, sock)
-	must(t, err)
-	sys.unlink = func(string) error { return unix.EROFS }
-	wantRefusal(t, ln.Close(), CodeIO, sock, "removing socket PATH: read-only file system")
-	must(t, ln.Close())
-	must(t, mustOpen(t, sock).Close())
-}
-
-func TestFailedListenKeepsTheCallersLock(t *testing.T) {
-	sock := sockPath(t)
-	foreign(t, sock)
-	_, err := mustLock(t, sock).Listen()
-	wantRefusal(t, err, CodeLive, sock, "PATH is in use by another process")
-	_, err = TryLock(sock)
-	wantRefusal(t, err, CodeLocked, sock, lockedBy(os.Getpid()))
 }

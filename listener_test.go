@@ -4,8 +4,9 @@ import (
 	"errors"
 	"io/fs"
 	"net"
-	"os"
 	"path/filepath"
+	"reflect"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -69,49 +70,6 @@ func TestCloseIsSafeBesideAcceptAndItself(t *testing.T) {
 	}
 }
 
-func TestListenerFromALockLeavesItHeld(t *testing.T) {
-	sock := sockPath(t)
-	leaveStale(t, sock)
-	lock := mustLock(t, sock)
-	first, err := lock.Listen()
-	must(t, err)
-	_, err = lock.Listen()
-	wantRefusal(t, err, CodeInvalidOption, sock, "the lock on PATH already has a listener; close that first")
-	must(t, first.Close())
-	_, err = TryLock(sock)
-	wantRefusal(t, err, CodeLocked, sock, lockedBy(os.Getpid()))
-
-	second, err := lock.Listen()
-	must(t, err)
-	if !first.ReplacedStale() || second.ReplacedStale() {
-		t.Errorf("ReplacedStale is %v, then %v", first.ReplacedStale(), second.ReplacedStale())
-	}
-	must(t, first.Close())
-	wantReachable(t, sock, second)
-
-	must(t, lock.Close())
-	if _, err := second.Accept(); !errors.Is(err, net.ErrClosed) {
-		t.Errorf("Accept after the lock's Close gave %v", err)
-	}
-	wantFiles(t, filepath.Dir(sock), "s.sock.lock")
-	wantUnlocked(t, sock)
-}
-
-func TestClosedLockRefusesUse(t *testing.T) {
-	sock := sockPath(t)
-	lock := mustLock(t, sock)
-	must(t, lock.Close())
-	must(t, lock.Close())
-	_, listenErr := lock.Listen()
-	_, clearErr := lock.ClearStale()
-	for _, err := range []error{listenErr, clearErr} {
-		wantRefusal(t, err, CodeInvalidOption, sock, "the lock on PATH is closed; take it again")
-		if !errors.Is(err, fs.ErrClosed) {
-			t.Errorf("%v is not fs.ErrClosed", err)
-		}
-	}
-}
-
 func TestErrorsMatchTheirSentinelsAlone(t *testing.T) {
 	matches := map[Code]error{
 		CodeLocked: ErrInUse, CodeLive: ErrInUse, CodeLost: ErrLost, CodeUnsupported: errors.ErrUnsupported,
@@ -134,4 +92,36 @@ func TestMissingDirectoryIsErrNotExist(t *testing.T) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("%v is not fs.ErrNotExist", err)
 	}
+}
+
+func TestValidateRefusesAsOpenDoesAndTouchesNothing(t *testing.T) {
+	sock := sockPath(t)
+	must(t, Validate(sock))
+	for bad, opt := range map[string]Option{"": nil, "a+b://s": nil, sock + strings.Repeat("x", 120): nil, sock: WithMode(0o400)} {
+		_, want := OpenListener(bad, opt)
+		if err := Validate(bad, opt); err == nil || !reflect.DeepEqual(err, want) {
+			t.Errorf("%q: got %v, want %v", bad, err, want)
+		}
+	}
+	wantFiles(t, filepath.Dir(sock))
+}
+
+func TestCopyOfTheSocketServesAfterClose(t *testing.T) {
+	sock := sockPath(t)
+	ln := mustOpen(t, sock)
+	raw, err := ln.SyscallConn()
+	must(t, err)
+	must(t, raw.Control(func(uintptr) {}))
+	f, err := ln.File()
+	must(t, err)
+	copied, err := net.FileListener(f)
+	must(t, errors.Join(err, f.Close()))
+	ln.SetUnlinkOnClose(false)
+	must(t, ln.Close())
+	if err := raw.Control(func(uintptr) {}); !errors.Is(err, net.ErrClosed) {
+		t.Errorf("Control after Close gave %v", err)
+	}
+	wantUnlocked(t, sock)
+	wantReachable(t, sock, copied.(server))
+	must(t, copied.Close())
 }

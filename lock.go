@@ -4,14 +4,18 @@ import (
 	"errors"
 	"io/fs"
 	"sync"
+	"syscall"
+
+	"github.com/solosock/solosock/internal/sys"
 )
 
 // A Lock is the exclusive right to a socket path. It lasts until Close or the end
 // of the process: the garbage collector never releases it, and child processes do
 // not inherit it. It is safe for concurrent use.
 type Lock struct {
-	path    *path
-	watcher watcher // left over from waiting, and closed with the lock
+	calls   *seam
+	path    path
+	watcher sys.Watcher // the waiter's, closed with the lock so as not to slow the takeover
 
 	mu       sync.Mutex // also guards the state of listener
 	held     *lockFile  // nil once closed
@@ -25,32 +29,31 @@ type Lock struct {
 // [Lock.Listen] when it is ready, and closes the Lock last of all. With no socket
 // it is a plain single-instance lock, and sockPath may be of any length.
 func TryLock(sockPath string) (*Lock, error) {
-	p, err := newPath(realSystem(), sockPath)
+	p, err := newPath(sockPath)
 	if err != nil {
 		return nil, err
 	}
-	return p.tryLock()
+	held, err := lockAndRecord(realCalls(), p)
+	if err != nil {
+		return nil, err
+	}
+	return newLock(held), nil
 }
 
-func (p *path) tryLock() (*Lock, error) {
-	held, err := p.acquire()
-	if err != nil {
-		return nil, err
-	}
-	return &Lock{path: p, held: held}, nil
-}
+func newLock(held *lockFile) *Lock { return &Lock{calls: held.calls, path: held.path, held: held} }
 
 // Listen removes a stale socket, if there is one, and listens at the lock's path.
 // A Lock has one Listener at a time. Closing that keeps the lock, and so does a
 // failure here. It adopts a service manager's socket as [OpenListener] does.
 func (l *Lock) Listen(opts ...Option) (*Listener, error) {
-	acc, err := l.path.validate(opts)
+	acc, err := validateAccess(l.path, opts)
 	if err != nil {
 		return nil, err
 	}
 	return l.listen(acc, false)
 }
 
+// listen is the end of openListener, for a lock that is held already.
 func (l *Lock) listen(acc access, ownsLock bool) (*Listener, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -58,21 +61,16 @@ func (l *Lock) listen(acc access, ownsLock bool) (*Listener, error) {
 	case l.held == nil:
 		return nil, l.errClosed()
 	case l.listener != nil:
-		return nil, l.path.refuse(CodeInvalidOption, "the lock on %s already has a listener; close that first", l.path.given)
+		return nil, refuse(l.path, CodeInvalidOption, "the lock on %s already has a listener; close that first", l.path.given)
 	}
-	replaced := false
-	sock, err := l.path.adopt()
-	if sock == nil && err == nil {
-		if replaced, err = l.path.clearStale(); err == nil {
-			sock, err = l.path.bind(acc)
-		}
-	}
-	if err != nil {
+	ln := newListener(l, acc, ownsLock)
+	if err := ln.probe(); err != nil {
 		return nil, err
 	}
-	l.listener = &Listener{lock: l, ownsLock: ownsLock, replacedStale: replaced, access: acc, closed: make(chan struct{})}
-	l.listener.sock.Store(sock)
-	return l.listener, nil
+	if err := ln.bind(); err != nil {
+		return nil, err
+	}
+	return ln, nil
 }
 
 // ClearStale removes a stale socket at the lock's path, for code that binds by
@@ -87,7 +85,7 @@ func (l *Lock) ClearStale() (removed bool, err error) {
 	if l.held == nil {
 		return false, l.errClosed()
 	}
-	return l.path.clearStale()
+	return clearStale(l.calls, l.path)
 }
 
 // Close closes the lock's Listener, if it has one, and then releases the lock. The
@@ -104,7 +102,7 @@ func (l *Lock) closeLocked() error {
 	}
 	held := l.held
 	l.held = nil
-	defer l.watcher.close()
+	defer l.watcher.Close()
 	return join(l.closeListener(), held.release())
 }
 
@@ -114,20 +112,38 @@ func (l *Lock) closeListener() error {
 		return nil
 	}
 	l.listener = nil
-	return ln.shut()
+	return ln.closeSockets()
 }
 
 func (l *Lock) errClosed() error {
-	return l.path.refuse(CodeInvalidOption, "%w", reworded{"the lock on " + l.path.given + " is closed; take it again", fs.ErrClosed})
+	return refuse(l.path, CodeInvalidOption, "%w", reworded{"the lock on " + l.path.given + " is closed; take it again", fs.ErrClosed})
 }
 
-// join is errors.Join, except that a lone error stays the *Error that it is.
-func join(first, second error) error {
-	switch {
-	case first == nil:
-		return second
-	case second == nil:
-		return first
+// SyscallConn gives raw access to the lock file's descriptor, or its handle on Windows.
+// On Unix, a child that inherits a duplicate keeps the lock held if this process is
+// killed; [Lock.Close] releases it for both.
+//
+// Only Control is supported, and it fails once l is closed. Its function must not close
+// or unlock the descriptor, nor call a method of l or of its Listener.
+func (l *Lock) SyscallConn() (syscall.RawConn, error) {
+	raw := rawLock{l}
+	if err := raw.Control(func(uintptr) {}); err != nil {
+		return nil, err
 	}
-	return errors.Join(first, second)
+	return raw, nil
 }
+
+type rawLock struct{ lock *Lock }
+
+func (r rawLock) Control(f func(fd uintptr)) error {
+	r.lock.mu.Lock()
+	defer r.lock.mu.Unlock()
+	if r.lock.held == nil {
+		return r.lock.errClosed()
+	}
+	f(uintptr(r.lock.held.file))
+	return nil
+}
+
+func (rawLock) Read(func(uintptr) bool) error  { return errors.ErrUnsupported }
+func (rawLock) Write(func(uintptr) bool) error { return errors.ErrUnsupported }

@@ -1,14 +1,17 @@
 package solosock
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/solosock/solosock/internal/record"
+	"github.com/solosock/solosock/internal/sys"
 	"github.com/solosock/solosock/internal/testenv"
 )
 
@@ -35,13 +38,13 @@ func TestLockExcludesUntilItsHolderIsKilled(t *testing.T) {
 
 func TestCollectorDoesNotReleaseTheLock(t *testing.T) {
 	sock := sockPath(t)
-	collected := make(chan file)
+	collected := make(chan sys.File)
 	func() {
 		lock, err := TryLock(sock)
 		must(t, err)
-		runtime.AddCleanup(lock.held, func(f file) { collected <- f }, lock.held.file)
+		runtime.AddCleanup(lock.held, func(f sys.File) { collected <- f }, lock.held.file)
 	}()
-	var f file
+	var f sys.File
 	testenv.Until(t, "the lock is collected", func() bool {
 		runtime.GC()
 		select {
@@ -54,7 +57,7 @@ func TestCollectorDoesNotReleaseTheLock(t *testing.T) {
 	runtime.GC()
 	_, err := TryLock(sock)
 	wantRefusal(t, err, CodeLocked, sock, lockedBy(os.Getpid()))
-	must(t, f.close())
+	must(t, f.Close())
 }
 
 func TestRecordIsWrittenAndReleased(t *testing.T) {
@@ -68,7 +71,7 @@ func TestRecordIsWrittenAndReleased(t *testing.T) {
 			sock := sockPath(t)
 			must(t, os.WriteFile(sock+".lock", []byte(old), 0o600))
 			lock := mustLock(t, sock)
-			if r, ok := parseRecord([]byte(content(t, sock+".lock"))); !ok || r.pid != os.Getpid() || !r.local() {
+			if r, ok := record.Parse([]byte(content(t, sock+".lock"))); !ok || r.PID != os.Getpid() || !isLocal(r) {
 				t.Errorf("while held, the record is %+v", r)
 			}
 			must(t, lock.Close())
@@ -116,9 +119,9 @@ func TestDeadOwnerIsNotNamedAsHolder(t *testing.T) {
 	spawn(t, "lock", sock).kill()
 	f, err := openLock(sock + ".lock")
 	must(t, err)
-	must(t, f.lock())
+	must(t, f.Lock())
 	_, err = TryLock(sock)
-	must(t, f.close())
+	must(t, f.Close())
 	wantRefusal(t, err, CodeLocked, sock, "PATH is in use by another instance (lock PATH.lock held)")
 }
 
@@ -129,9 +132,20 @@ func TestDirectoryAtTheLockPath(t *testing.T) {
 	wantRefusal(t, err, CodeIO, sock, "opening lock PATH.lock: not a regular file (directory)")
 }
 
-func TestBareLockHasNoLengthLimit(t *testing.T) {
-	sock := filepath.Join(testenv.Dir(t), strings.Repeat("x", 120))
-	_, err := mustLock(t, sock).Listen()
-	wantRefusal(t, err, CodeInvalidPath, sock,
-		fmt.Sprintf(`invalid socket path "PATH": it is %d bytes long and the limit is %d; use a shorter one`, len(sock), maxAddress))
+func TestClosedLockRefusesUse(t *testing.T) {
+	sock := sockPath(t)
+	lock := mustLock(t, sock)
+	raw, err := lock.SyscallConn()
+	must(t, err)
+	must(t, lock.Close())
+	must(t, lock.Close())
+	_, rawErr := lock.SyscallConn()
+	_, listenErr := lock.Listen()
+	_, clearErr := lock.ClearStale()
+	for _, err := range []error{listenErr, clearErr, rawErr, raw.Control(func(uintptr) {})} {
+		wantRefusal(t, err, CodeInvalidOption, sock, "the lock on PATH is closed; take it again")
+		if !errors.Is(err, fs.ErrClosed) {
+			t.Errorf("%v is not fs.ErrClosed", err)
+		}
+	}
 }

@@ -7,13 +7,17 @@ import (
 	"os"
 	"os/user"
 	"strconv"
+
+	"github.com/solosock/solosock/internal/record"
+	"github.com/solosock/solosock/internal/sys"
 )
 
 // A lockFile is an open PATH.lock.
 type lockFile struct {
-	path *path
-	file file
-	id   fileID
+	calls *seam
+	path  path
+	file  sys.File
+	info  sys.FileInfo // as of the open, and then of checkLock
 }
 
 // lockRounds bounds how often one try starts over on a file that was replaced.
@@ -21,27 +25,36 @@ const lockRounds = 8
 
 var errReplaced = errors.New("it keeps being replaced")
 
-// acquire runs the lock and record steps.
-func (p *path) acquire() (*lockFile, error) {
-	l := locker{path: p}
+// lock runs the lock step, once and without waiting.
+func lock(calls *seam, p path) (*lockFile, error) {
+	l := locker{calls: calls, path: p}
 	defer l.close()
 	held, err := l.try()
 	return held, l.explain(err)
+}
+
+func lockAndRecord(calls *seam, p path) (*lockFile, error) {
+	held, err := lock(calls, p)
+	if err == nil {
+		held.record()
+	}
+	return held, err
 }
 
 // A locker tries for a lock, perhaps many times. A file that another holds stays
 // open for the next try, so a standby waits for that holder even if the file is
 // deleted meanwhile.
 type locker struct {
-	path *path
-	open *lockFile
+	calls *seam
+	path  path
+	open  *lockFile
 }
 
-// try returns a bare errBusy if another holds the lock: see explain.
+// try returns a bare sys.ErrBusy if another holds the lock: see explain.
 func (l *locker) try() (held *lockFile, err error) {
 	for range lockRounds {
 		if l.open == nil {
-			if l.open, err = l.path.openLockFile(); err != nil {
+			if l.open, err = openLockFile(l.calls, l.path); err != nil {
 				return nil, err
 			}
 		}
@@ -56,94 +69,98 @@ func (l *locker) try() (held *lockFile, err error) {
 	return held, err
 }
 
-// explain turns errBusy into the refusal. That reads the record, which an idle
-// standby has no use for until it gives up.
+// explain turns sys.ErrBusy into a refusal that names the holder. It is apart from try
+// because it reads the record, which a standby needs only when it gives up.
 func (l *locker) explain(err error) error {
-	if errors.Is(err, errBusy) {
-		return l.path.locked(readOwner(l.open.file))
+	if errors.Is(err, sys.ErrBusy) {
+		return locked(l.path, readOwner(l.open.file))
 	}
 	return err
 }
 
 func (l *locker) close() {
 	if l.open != nil {
-		_ = l.open.file.close()
+		_ = l.open.file.Close()
 		l.open = nil
 	}
 }
 
-func (p *path) openLockFile() (*lockFile, error) {
-	f, err := p.sys.openLock(p.lockName)
+func openLockFile(calls *seam, p path) (*lockFile, error) {
+	f, err := calls.openLock(p.lockName)
 	if err != nil {
-		return nil, p.explainOpenLock(err)
+		return nil, explainOpenLock(calls, p, err)
 	}
-	info, err := f.stat()
-	if err == nil && info.kind != kindRegular {
-		err = notRegular(info.kind, nil)
+	info, err := f.Stat()
+	if err == nil && info.Kind != sys.KindRegular {
+		err = notRegular(info.Kind, nil)
 	}
 	if err != nil {
-		_ = f.close()
-		return nil, p.lockFailed("opening lock", err)
+		_ = f.Close()
+		return nil, lockFailed(p, "opening lock", err)
 	}
-	return &lockFile{path: p, file: f, id: info.id}, nil
+	return &lockFile{calls: calls, path: p, file: f, info: info}, nil
 }
 
-// take locks f and records the owner. On failure f is open and not locked.
+// take locks f. On failure f is open and not locked.
 func (f *lockFile) take() error {
-	p := f.path
-	if err := p.sys.flock(f.file); errors.Is(err, errBusy) {
+	if err := f.calls.flock(f.file); errors.Is(err, sys.ErrBusy) {
 		return err
 	} else if err != nil {
-		return p.lockFailed("locking", err)
+		return lockFailed(f.path, "locking", err)
 	}
-	// A lock on a file that was deleted since we opened it excludes nobody.
-	named, err := p.sys.lstat(p.lockName)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && named.id != f.id {
-		err = errReplaced
-	}
+	err := f.checkLock()
 	if err != nil {
-		_ = f.file.unlock()
-		return p.lockFailed("checking lock", err)
+		_ = f.file.Unlock()
 	}
-	writeRecord(f.file, named, ownRecord())
-	return nil
+	return lockFailed(f.path, "checking lock", err)
 }
 
-// release leaves the file in place: unlinking it would let one starter lock the old
-// inode and another a new one.
+// checkLock makes sure that the lock path still leads to f. A lock on a file that was
+// deleted since we opened it excludes nobody.
+func (f *lockFile) checkLock() error {
+	named, err := f.calls.lstat(f.path.lockName)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && named.ID != f.info.ID {
+		return errReplaced
+	}
+	if err == nil {
+		f.info = named
+	}
+	return err
+}
+
+// record runs the record step: it names this process in the file that it has just locked.
+func (f *lockFile) record() { writeRecord(f.file, f.info, ownRecord()) }
+
+// release marks the record released, unlocks and closes. It leaves the file in place:
+// unlinking it would let one starter lock the old inode and another a new one.
 func (f *lockFile) release() error {
-	if info, err := f.file.stat(); err == nil {
-		writeRecord(f.file, info, releasedRecord)
+	if info, err := f.file.Stat(); err == nil {
+		writeRecord(f.file, info, record.Released)
 	}
 	// After a bare close, a child between fork and exec would keep the lock held.
-	unlockErr := f.path.lockFailed("unlocking", f.file.unlock())
-	return join(unlockErr, f.path.lockFailed("closing lock", f.file.close()))
-}
-
-// locked is the refusal for a held lock whose record names owner.
-func (p *path) locked(owner *Owner) error {
-	return &Error{Code: CodeLocked, Path: p.given, Owner: asHolder(owner)}
+	unlockErr := lockFailed(f.path, "unlocking", f.file.Unlock())
+	return join(unlockErr, lockFailed(f.path, "closing lock", f.file.Close()))
 }
 
 // explainOpenLock adds to err what a person needs in order to act on it.
-func (p *path) explainOpenLock(err error) error {
+func explainOpenLock(calls *seam, p path, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
-		return p.invalid(reworded{`directory "` + p.dir() + `" does not exist; create it first`, err})
+		return invalidPath(p, reworded{`directory "` + p.dir() + `" does not exist; create it first`, err})
 	}
-	switch info, statErr := p.sys.lstat(p.lockName); {
+	switch info, statErr := calls.lstat(p.lockName); {
 	case statErr != nil:
-		if p.activated() {
+		if activated(calls, p) {
 			err = fmt.Errorf("%w; give the service a directory that it can write, and put its socket there", err)
 		}
-	case info.kind != kindRegular:
-		err = notRegular(info.kind, err)
-	case errors.Is(err, fs.ErrPermission) && info.uid != os.Geteuid():
-		err = fmt.Errorf("%w (owned by %s)", err, describeUser(info.uid))
+	case info.Kind != sys.KindRegular:
+		err = notRegular(info.Kind, err)
+	case errors.Is(err, fs.ErrPermission) && info.UID != os.Geteuid():
+		err = fmt.Errorf("%w (owned by %s)", err, describeUser(info.UID))
 	}
-	return p.lockFailed("opening lock", err)
+	return lockFailed(p, "opening lock", err)
 }
 
-func notRegular(k kind, cause error) error {
+func notRegular(k sys.Kind, cause error) error {
 	return reworded{fmt.Sprintf("not a regular file (%s)", k), cause}
 }
 

@@ -5,14 +5,12 @@ package solosock
 import (
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"sync"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/solosock/solosock/internal/testenv"
+	"github.com/solosock/solosock/internal/sys"
 )
 
 // A probes the socket and finds it stale.
@@ -21,14 +19,14 @@ import (
 func TestStarterBetweenProbeAndUnlinkIsLockedOut(t *testing.T) {
 	sock := sockPath(t)
 	leaveStale(t, sock)
-	sys := realSystem()
+	calls := realCalls()
 	var errB error
-	sys.unlink = func(name string) error {
-		sys.unlink = unlink
+	calls.unlink = func(name string) error {
+		calls.unlink = sys.Unlink
 		_, errB = OpenListener(sock)
-		return unlink(name)
+		return sys.Unlink(name)
 	}
-	a, err := openListener(sys, sock)
+	a, err := openListener(calls, sock)
 	must(t, err)
 	wantRefusal(t, errB, CodeLocked, sock, lockedBy(os.Getpid()))
 	wantReachable(t, sock, a)
@@ -40,33 +38,21 @@ func TestStarterBetweenProbeAndUnlinkIsLockedOut(t *testing.T) {
 // B locks the deleted file, which nobody else wants.
 func TestLockFileReplacedBeforeFlock(t *testing.T) {
 	sock := sockPath(t)
-	sys := realSystem()
-	sys.flock = func(f file) error {
-		sys.flock = file.lock
+	calls := realCalls()
+	calls.flock = func(f sys.File) error {
+		calls.flock = sys.File.Lock
 		must(t, os.Remove(sock+".lock"))
 		mustLock(t, sock)
-		return f.lock()
+		return f.Lock()
 	}
-	_, err := openListener(sys, sock)
+	_, err := openListener(calls, sock)
 	wantRefusal(t, err, CodeLocked, sock, lockedBy(os.Getpid()))
 }
 
-func TestLockFileReplacedEveryTime(t *testing.T) {
-	sock := sockPath(t)
-	defer checkDescriptors(t)()
-	sys := realSystem()
-	sys.flock = func(f file) error {
-		must(t, os.Remove(sock+".lock"))
-		return f.lock()
-	}
-	_, err := openListener(sys, sock)
-	wantRefusal(t, err, CodeIO, sock, "checking lock PATH.lock: it keeps being replaced")
-}
-
 func TestLockPathThatIsNoRegularFile(t *testing.T) {
-	for k, create := range map[kind]func(string) error{
-		kindSymlink: func(name string) error { return os.Symlink("target", name) },
-		kindFIFO:    func(name string) error { return unix.Mkfifo(name, 0o600) },
+	for k, create := range map[sys.Kind]func(string) error{
+		sys.KindSymlink: func(name string) error { return os.Symlink("target", name) },
+		sys.KindFIFO:    func(name string) error { return unix.Mkfifo(name, 0o600) },
 	} {
 		sock := sockPath(t)
 		must(t, create(sock+".lock"))
@@ -85,52 +71,14 @@ func TestLockPathThatIsNoRegularFile(t *testing.T) {
 func TestCloseUnlocksForAChildBeforeExec(t *testing.T) {
 	sock := sockPath(t)
 	lock := mustLock(t, sock)
-	shared, err := unix.FcntlInt(uintptr(lock.held.file), unix.F_DUPFD_CLOEXEC, 0)
+	raw, err := lock.SyscallConn()
 	must(t, err)
+	var shared int
+	must(t, raw.Control(func(fd uintptr) { shared, err = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) }))
+	must(t, errors.Join(err, flock(sys.File(shared)))) // only the holder's own open file can lock again
 	must(t, lock.Close())
 	wantUnlocked(t, sock)
 	must(t, unix.Close(shared))
-}
-
-func TestNoFalseRefusalWhileSpawning(t *testing.T) {
-	sock := sockPath(t)
-	program := testenv.Program(t, "true")
-	var spawners sync.WaitGroup
-	for range 2 {
-		spawners.Go(func() {
-			for range 50 {
-				if err := exec.Command(program).Run(); err != nil {
-					t.Error(err)
-				}
-			}
-		})
-	}
-	cycleUntil(t, sock, &spawners)
-}
-
-// cycleUntil opens and closes sock over and over until others have finished.
-func cycleUntil(t *testing.T, sock string, others *sync.WaitGroup) {
-	t.Helper()
-	done := make(chan struct{})
-	go func() {
-		others.Wait()
-		close(done)
-	}()
-	for {
-		ln, err := OpenListener(sock)
-		if err == nil {
-			err = ln.Close()
-		}
-		if err != nil {
-			<-done
-			t.Fatal(err)
-		}
-		select {
-		case <-done:
-			return
-		default:
-		}
-	}
 }
 
 // The successor would be refused as locked if the child had the lock, and as live
@@ -142,23 +90,5 @@ func TestChildOfAKilledHolderKeepsNothing(t *testing.T) {
 	holder.kill()
 	if !mustOpen(t, sock).ReplacedStale() {
 		t.Error("found no stale socket")
-	}
-}
-
-func TestLockFileMode(t *testing.T) {
-	sock := sockPath(t)
-	wantUnlocked(t, sock)
-	wantMode(t, sock+".lock", 0o600)
-	must(t, os.Chmod(sock+".lock", 0o664))
-	wantUnlocked(t, sock)
-	wantMode(t, sock+".lock", 0o664)
-}
-
-func TestAnotherUsersProcessIsAlive(t *testing.T) {
-	if err := unix.Kill(1, 0); err != nil && !errors.Is(err, unix.EPERM) {
-		testenv.Skip(t, "needs to see pid 1")
-	}
-	if got := liveness(1); got != LivenessAlive {
-		t.Errorf("pid 1 is %s", got)
 	}
 }

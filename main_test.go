@@ -15,6 +15,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/solosock/solosock/internal/sys"
 	"github.com/solosock/solosock/internal/testenv"
 )
 
@@ -90,6 +91,7 @@ func (c *child) kill() {
 
 var (
 	must       = testenv.Must
+	wantFiles  = testenv.WantFiles
 	foreign    = testenv.Foreign
 	leaveStale = testenv.LeaveStale
 )
@@ -128,7 +130,7 @@ func wantRefusal(t *testing.T, err error, code Code, sock, message string) *Owne
 }
 
 func lockedBy(pid int) string {
-	return fmt.Sprintf("PATH is in use by another instance (lock PATH.lock held): pid %d on %s", pid, hostname())
+	return fmt.Sprintf("PATH is in use by another instance (lock PATH.lock held): pid %d on %s", pid, sys.Hostname())
 }
 
 type server interface {
@@ -145,19 +147,6 @@ func wantReachable(t *testing.T, sock string, ln server) {
 	conn, err := ln.Accept()
 	must(t, err)
 	must(t, errors.Join(conn.Close(), client.Close()))
-}
-
-func wantFiles(t *testing.T, dir string, want ...string) {
-	t.Helper()
-	entries, err := os.ReadDir(dir)
-	must(t, err)
-	var got []string
-	for _, e := range entries {
-		got = append(got, e.Name())
-	}
-	if fmt.Sprint(got) != fmt.Sprint(want) {
-		t.Fatalf("%s holds %v, want %v", dir, got, want)
-	}
 }
 
 func wantUnlocked(t *testing.T, sock string) {

@@ -7,6 +7,8 @@ import (
 	"os/user"
 	"strconv"
 	"strings"
+
+	"github.com/solosock/solosock/internal/sys"
 )
 
 // An Option sets who may connect to a socket.
@@ -43,8 +45,27 @@ type access struct {
 	gid   uint32
 }
 
-// validate checks all that a listener needs and a bare lock does not.
-func (p *path) validate(opts []Option) (access, error) {
+// Validate reports whether [OpenListener] would accept sockPath and opts, with the
+// error that it would give. It creates nothing, and does not look at the path or its
+// directory, so a later open can still be refused.
+func Validate(sockPath string, opts ...Option) error {
+	_, _, err := validate(sockPath, opts)
+	return err
+}
+
+// validate runs the validate step: the path, then the mode, then the group.
+func validate(sockPath string, opts []Option) (path, access, error) {
+	p, err := newPath(sockPath)
+	if err != nil {
+		return path{}, access{}, err
+	}
+	acc, err := validateAccess(p, opts)
+	return p, acc, err
+}
+
+// validateAccess checks what a listener needs and a bare lock does not: a path short
+// enough to bind, and the options.
+func validateAccess(p path, opts []Option) (access, error) {
 	if _, err := p.address(); err != nil {
 		return access{}, err
 	}
@@ -55,38 +76,40 @@ func (p *path) validate(opts []Option) (access, error) {
 		}
 	}
 	switch {
-	case !hasPermissions && (o.hasMode || o.group != ""):
-		return access{}, p.refuse(CodeUnsupported, "this system cannot enforce a mode or group on %s; set the ACL of its directory instead", p.given)
+	case !sys.HasPermissions && (o.hasMode || o.group != ""):
+		return access{}, refuse(p, CodeUnsupported, "this system cannot enforce a mode or group on %s; set the ACL of its directory instead", p.given)
 	case o.mode&^fs.ModePerm != 0:
-		return access{}, p.refuse(CodeInvalidOption, "invalid mode 0%03o: only the permission bits 0777 may be set", uint32(o.mode))
+		return access{}, refuse(p, CodeInvalidOption, "invalid mode 0%03o: only the permission bits 0777 may be set", uint32(o.mode))
 	case o.mode&0o200 == 0:
-		return access{}, p.refuse(CodeInvalidOption, "invalid mode 0%03o: the owner needs write permission (0200) to probe the socket", uint32(o.mode))
+		return access{}, refuse(p, CodeInvalidOption, "invalid mode 0%03o: the owner needs write permission (0200) to probe the socket", uint32(o.mode))
 	case o.group == "":
 		return access{mode: o.mode}, nil
 	case !o.hasMode:
 		o.mode = 0o660
 	}
-	gid, err := p.lookupGroup(o.group)
+	gid, err := lookupGroup(p, o.group)
 	return access{mode: o.mode, group: o.group, gid: gid}, err
 }
 
-func (p *path) lookupGroup(group string) (uint32, error) {
+// maxGID is one short of the largest, which tells chown to leave the group as it is.
+const maxGID = math.MaxUint32 - 1
+
+func lookupGroup(p path, group string) (uint32, error) {
 	number := group
 	if !isDigits(group) {
 		g, err := user.LookupGroup(group)
 		// The C library would stop reading the name at a NUL.
 		if errors.As(err, new(user.UnknownGroupError)) || strings.ContainsRune(group, 0) {
-			return 0, p.refuse(CodeInvalidOption, `invalid group "%s": no such group; give an existing name or a numeric gid`, escape(group))
+			return 0, refuse(p, CodeInvalidOption, `invalid group "%s": no such group; give an existing name or a numeric gid`, escape(group))
 		}
 		if err != nil {
-			return 0, p.refuse(CodeIO, `looking up group "%s": %w`, escape(group), err)
+			return 0, refuse(p, CodeIO, `looking up group "%s": %w`, escape(group), err)
 		}
 		number = g.Gid
 	}
-	// To chown, the largest gid means "leave the group as it is".
 	gid, err := strconv.ParseUint(number, 10, 32)
-	if err != nil || gid == math.MaxUint32 {
-		return 0, p.refuse(CodeInvalidOption, `invalid group "%s": a gid must be between 0 and 4294967294`, escape(group))
+	if err != nil || gid > maxGID {
+		return 0, refuse(p, CodeInvalidOption, `invalid group "%s": a gid must be between 0 and 4294967294`, escape(group))
 	}
 	return uint32(gid), nil
 }

@@ -1,8 +1,13 @@
 package solosock
 
 import (
+	"os"
 	"strconv"
+	"strings"
 	"time"
+
+	"github.com/solosock/solosock/internal/record"
+	"github.com/solosock/solosock/internal/sys"
 )
 
 // An Owner is the process that holds a lock, or that last held it and did not
@@ -27,6 +32,10 @@ const (
 
 func (l Liveness) String() string { return stateName(int(l), "alive", "dead") }
 
+func liveness(pid int) Liveness {
+	return [...]Liveness{sys.Unknown: LivenessUnknown, sys.Yes: LivenessAlive, sys.No: LivenessDead}[sys.Alive(pid)]
+}
+
 func (o *Owner) describe() string {
 	s := "pid " + strconv.Itoa(o.PID)
 	if o.Host != "" {
@@ -36,29 +45,30 @@ func (o *Owner) describe() string {
 }
 
 // readOwner returns the owner recorded in f, or nil.
-func readOwner(f file) *Owner {
+func readOwner(f sys.File) *Owner {
 	r, ok := readRecord(f)
 	if !ok {
 		return nil
 	}
-	return r.owner()
+	return ownerOf(r)
 }
 
-func (r record) owner() *Owner {
-	o := &Owner{PID: r.pid, Host: escape(r.host)}
-	if r.since != 0 {
-		o.Since = time.Unix(r.since, 0)
+func ownerOf(r record.Record) *Owner {
+	o := &Owner{PID: r.PID, Host: escape(r.Host)}
+	if r.Since != 0 {
+		o.Since = time.Unix(r.Since, 0)
 	}
-	if r.local() {
-		o.Liveness = liveness(r.pid)
+	if isLocal(r) {
+		o.Liveness = liveness(r.PID)
 	}
 	return o
 }
 
-// local reports whether r's pid means to us what it meant to its writer.
-func (r record) local() bool {
-	return r.host != "" && r.host == hostname() &&
-		r.pidns == pidNamespace() && (r.pidns != 0 || !hasPIDNamespaces)
+// isLocal reports whether r was written on our host and in our PID namespace, so that
+// its pid names the same process for us.
+func isLocal(r record.Record) bool {
+	return r.Host != "" && r.Host == sys.Hostname() &&
+		r.PIDNamespace == sys.PIDNamespace() && (r.PIDNamespace != 0 || !sys.HasPIDNamespaces)
 }
 
 // asHolder drops a dead owner. Whoever holds the lock now wrote no record, or has
@@ -68,4 +78,39 @@ func asHolder(o *Owner) *Owner {
 		return nil
 	}
 	return o
+}
+
+func ownRecord() string {
+	return record.Record{PID: os.Getpid(), Host: sys.Hostname(), PIDNamespace: sys.PIDNamespace(), Since: time.Now().Unix()}.String()
+}
+
+// writeRecord replaces f's content with text, if that content is ours to replace:
+// the file may be a pid file from before an upgrade, or a link to somebody's data.
+// The lock works without a record, so failures are ignored.
+func writeRecord(f sys.File, info sys.FileInfo, text string) {
+	if info.Links != 1 {
+		return
+	}
+	if info.Size > 0 {
+		head := make([]byte, len(record.Magic))
+		if n, err := f.ReadStart(head); err != nil || string(head[:n]) != record.Magic {
+			return
+		}
+	}
+	// Padding costs a fifth of what truncating does, and readers never see it empty.
+	if info.Size > record.Max {
+		_ = f.Truncate()
+	} else if short := int(info.Size) - len(text); short > 0 {
+		text += strings.Repeat("\n", short)
+	}
+	_ = f.WriteStart([]byte(text))
+}
+
+func readRecord(f sys.File) (record.Record, bool) {
+	buf := make([]byte, record.Max)
+	n, err := f.ReadStart(buf)
+	if err != nil {
+		return record.Record{}, false
+	}
+	return record.Parse(buf[:n])
 }

@@ -5,15 +5,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/solosock/solosock/internal/sys"
 )
 
-// A path is a validated socket path, fixed against later changes of directory.
+// A path is a validated socket path in each of its spellings. They are fixed when it
+// is made, so a later change of directory does not move it.
 type path struct {
-	sys      *system
 	given    string // as the caller spelled it, for messages
 	abs      string // for system calls
 	lockName string // likewise
@@ -22,26 +23,23 @@ type path struct {
 
 const giveFilePath = "give a file path such as /run/app/app.sock"
 
-// A scheme has two characters at least, so that C://dir stays a Windows path.
-var urlScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+://`)
-
 // newPath validates everything about sockPath but its length, which matters only
 // once there is a socket: see address.
-func newPath(sys *system, sockPath string) (*path, error) {
-	p := &path{sys: sys, given: sockPath, abs: sockPath}
+func newPath(sockPath string) (path, error) {
+	p := path{given: sockPath, abs: sockPath}
 	if errPlatform != nil {
-		return nil, p.refuse(CodeUnsupported, "%w", errPlatform)
+		return path{}, refuse(p, CodeUnsupported, "%w", errPlatform)
 	}
 	if err := checkSpelling(sockPath); err != nil {
-		return nil, p.invalid(err)
+		return path{}, invalidPath(p, err)
 	}
 	if !filepath.IsAbs(sockPath) {
 		var err error
-		if p.cwd, err = getwd(); err == nil {
-			p.abs, err = absolute(p.cwd, sockPath)
+		if p.cwd, err = sys.Getwd(); err == nil {
+			p.abs, err = sys.Absolute(p.cwd, sockPath)
 		}
 		if err != nil {
-			return nil, p.failed("resolving", err)
+			return path{}, failed(p, "resolving", err)
 		}
 	}
 	p.lockName = p.abs + ".lock"
@@ -62,7 +60,7 @@ func checkSpelling(s string) error {
 	case strings.HasPrefix(s, "unix:/") && s != "unix://":
 		plain := strings.TrimPrefix(strings.TrimPrefix(s, "unix:"), "//")
 		return fmt.Errorf(`it is a URL; give the plain path "%s"`, plain)
-	case urlScheme.MatchString(s):
+	case hasScheme(s):
 		return errors.New("it is a URL; " + giveFilePath)
 	case os.IsPathSeparator(s[len(s)-1]):
 		return errors.New("it ends in a separator; name the socket, not its directory")
@@ -70,23 +68,33 @@ func checkSpelling(s string) error {
 	return nil
 }
 
+// hasScheme reports whether s starts as a URL does. A scheme has two characters at
+// least, so that C://dir stays a Windows path.
+func hasScheme(s string) bool {
+	const letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+	scheme, _, found := strings.Cut(s, "://")
+	return found && len(scheme) >= 2 && strings.Contains(letters, scheme[:1]) && strings.Trim(scheme, letters+"0123456789+.-") == ""
+}
+
+func (p path) queueDir() string { return p.abs + ".queue" }
+
 // address returns the name to bind or connect to. It prefers the absolute one:
 // systemd-tmpfiles spares a live socket only if it was bound that way.
-func (p *path) address() (string, error) {
-	if len(p.abs) <= maxAddress {
+func (p path) address() (string, error) {
+	if len(p.abs) <= sys.MaxAddress {
 		return p.abs, nil
 	}
-	if len(p.given) > maxAddress {
-		return "", p.invalid(fmt.Errorf("it is %d bytes long and the limit is %d; use a shorter one", len(p.given), maxAddress))
+	if len(p.given) > sys.MaxAddress {
+		return "", invalidPath(p, fmt.Errorf("it is %d bytes long and the limit is %d; use a shorter one", len(p.given), sys.MaxAddress))
 	}
-	if cwd, err := getwd(); err != nil || cwd != p.cwd {
-		return "", p.invalid(errors.New("it fits only as a relative path, and the working directory has changed"))
+	if cwd, err := sys.Getwd(); err != nil || cwd != p.cwd {
+		return "", invalidPath(p, errors.New("it fits only as a relative path, and the working directory has changed"))
 	}
 	return p.given, nil
 }
 
 // dir returns the socket's directory as the caller spelled it.
-func (p *path) dir() string {
+func (p path) dir() string {
 	dir, _ := filepath.Split(p.given)
 	switch len(dir) {
 	case 0:

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/solosock/solosock/internal/sys"
 )
 
 // RuntimePath returns a short socket path for app, in a directory that is this user's
@@ -43,11 +45,11 @@ func RuntimePath(app string) (string, error) {
 	var sock string
 	var dirs []string
 	for _, dirs = range choices {
-		if sock = filepath.Join(dirs[0], app+".sock"); filepath.IsAbs(sock) && len(sock) <= maxAddress {
+		if sock = filepath.Join(dirs[0], app+".sock"); filepath.IsAbs(sock) && len(sock) <= sys.MaxAddress {
 			break
 		}
 	}
-	p, err := newPath(realSystem(), sock)
+	p, err := newPath(sock)
 	if err != nil {
 		return "", err
 	}
@@ -56,32 +58,33 @@ func RuntimePath(app string) (string, error) {
 	}
 	for _, parent := range dirs[1:] {
 		// The trailing dot follows a symlink, which the user's own setting may be.
-		if err := p.ensurePrivate(parent, parent+string(os.PathSeparator)+"."); err != nil {
+		if err := ensurePrivate(p, parent, parent+string(os.PathSeparator)+"."); err != nil {
 			return "", err
 		}
 	}
-	if err := p.ensurePrivate(dirs[0], dirs[0]); err != nil {
+	if err := ensurePrivate(p, dirs[0], dirs[0]); err != nil {
 		return "", err
 	}
 	return sock, nil
 }
 
-// ensurePrivate creates dir if need be, and checks it under the name examined.
-func (p *path) ensurePrivate(dir, examined string) error {
-	err := mkdirPrivate(dir)
-	var info fileInfo
+// ensurePrivate creates dir if need be, and checks that it is ours alone. It examines
+// it by a second name, with which the caller chooses whether a symlink is followed.
+func ensurePrivate(p path, dir, examined string) error {
+	err := sys.MkdirPrivate(dir)
+	var info sys.FileInfo
 	if err == nil || errors.Is(err, fs.ErrExist) {
-		info, err = p.sys.lstat(examined)
+		info, err = sys.Lstat(examined)
 	}
 	switch {
 	case err != nil:
-		return p.refuse(CodeIO, "creating directory %s: %w", dir, bareCause(err))
-	case info.kind != kindDirectory:
-		return p.invalid(fmt.Errorf(`"%s" is not a directory (%s)`, dir, info.kind))
-	case info.uid != os.Geteuid():
-		return p.invalid(fmt.Errorf(`directory "%s" is somebody else's (owned by %s)`, dir, describeUser(info.uid)))
-	case info.perm&0o022 != 0:
-		return p.invalid(fmt.Errorf(`others can write to directory "%s" (mode 0%03o); make it 0700`, dir, uint32(info.perm)))
+		return refuse(p, CodeIO, "creating directory %s: %w", dir, sys.BareCause(err))
+	case info.Kind != sys.KindDirectory:
+		return invalidPath(p, fmt.Errorf(`"%s" is not a directory (%s)`, dir, info.Kind))
+	case info.UID != os.Geteuid():
+		return invalidPath(p, fmt.Errorf(`directory "%s" is somebody else's (owned by %s)`, dir, describeUser(info.UID)))
+	case info.Perm&0o022 != 0:
+		return invalidPath(p, fmt.Errorf(`others can write to directory "%s" (mode 0%03o); make it 0700`, dir, uint32(info.Perm)))
 	}
 	return nil
 }

@@ -3,54 +3,76 @@ package solosock
 import (
 	"errors"
 	"io/fs"
+
+	"github.com/solosock/solosock/internal/sys"
 )
 
-// clearStale runs the probe step. The caller holds the lock, which is what keeps
-// another instance from binding between the probe and the unlink.
-func (p *path) clearStale() (removed bool, err error) {
-	if state, err := p.probe(); state != SocketStale {
+// probe runs the probe step for l: it removes a stale socket, or refuses. A socket that
+// a service manager passed to this process is adopted instead.
+func (l *Listener) probe() error {
+	sock, err := adopt(l.lock.calls, l.lock.path)
+	if sock == nil && err == nil {
+		l.replacedStale, err = clearStale(l.lock.calls, l.lock.path)
+	}
+	l.sock.Store(sock)
+	return err
+}
+
+// clearStale is the one place that removes a stale socket. The caller holds the lock,
+// which keeps another instance from binding between the probe and the unlink.
+func clearStale(calls *seam, p path) (removed bool, err error) {
+	if state, err := socketState(calls, p); state != SocketStale {
 		return false, err
 	}
-	err = p.sys.unlink(p.abs)
+	err = calls.unlink(p.abs)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
-	return err == nil, p.failed("removing stale socket", err)
+	return err == nil, failed(p, "removing stale socket", err)
 }
 
-// refuseLive is the probe for a caller that minds only a live socket of somebody else's.
-func (p *path) refuseLive() error {
-	if state, refusal := p.probe(); state == SocketLive && !p.activated() {
+// refuseLive returns a refusal if somebody else has a socket bound at the path, and nil
+// for anything else, failures included.
+func refuseLive(calls *seam, p path) error {
+	if state, refusal := socketState(calls, p); state == SocketLive && !activated(calls, p) {
 		return refusal
 	}
 	return nil
 }
 
-// probe finds out what is at the path. The error is the refusal, and is nil only
+// socketState finds out what is at the path. The error is the refusal, and is nil only
 // for SocketAbsent and SocketStale.
-func (p *path) probe() (SocketState, error) {
-	info, err := p.sys.lstat(p.abs)
+func socketState(calls *seam, p path) (SocketState, error) {
+	info, err := calls.lstat(p.abs)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return SocketAbsent, nil
 	case err != nil:
-		return SocketUnknown, p.failed("checking", err)
-	case info.kind != kindSocket:
+		return SocketUnknown, failed(p, "checking", err)
+	case info.Kind != sys.KindSocket:
 		// Linux refuses a connection to a plain file just as it does to a stale socket.
-		return SocketNotSocket, p.notSocket(info.kind)
+		return SocketNotSocket, notSocket(p, info.Kind)
 	}
 	address, err := p.address()
 	if err != nil {
 		return SocketUnknown, err
 	}
-	for _, t := range probeTypes {
-		switch err := p.sys.connect(address, t); {
-		case err == nil || provesBound(err):
-			return SocketLive, p.live()
+	// The datagram goes first because kernels compare socket types before they look at
+	// the accept queue. So it finds a socket that does not listen yet, and one whose
+	// queue is full, which to a stream connect on the BSDs looks stale. It also spares
+	// the live server a connection.
+	types := []sys.SocketType{sys.Datagram, sys.Stream}
+	if !sys.HasDatagrams {
+		types = types[1:]
+	}
+	for _, t := range types {
+		switch err := calls.connect(address, t); {
+		case err == nil || sys.ProvesBound(err):
+			return SocketLive, live(p)
 		case errors.Is(err, fs.ErrNotExist):
 			return SocketAbsent, nil
-		case !errors.Is(err, errRefused):
-			return SocketUnknown, p.refuse(CodeIO, "refusing to remove %s: connect: %w", p.given, err)
+		case !errors.Is(err, sys.ErrRefused):
+			return SocketUnknown, refuse(p, CodeIO, "refusing to remove %s: connect: %w", p.given, err)
 		}
 	}
 	return SocketStale, nil

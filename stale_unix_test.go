@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/solosock/solosock/internal/sys"
 	"github.com/solosock/solosock/internal/testenv"
 )
 
@@ -31,9 +32,9 @@ func TestProbeRemovesOnlyAfterTwoRefusals(t *testing.T) {
 	} {
 		sock := sockPath(t)
 		leaveStale(t, sock)
-		sys := realSystem()
-		sys.connect = func(_ string, t socketType) error { return tc.answers[t] }
-		_, err := openListener(sys, sock)
+		calls := realCalls()
+		calls.connect = func(_ string, t sys.SocketType) error { return tc.answers[t] }
+		_, err := openListener(calls, sock)
 		wantRefusal(t, err, tc.code, sock, tc.message)
 		if removed, err := mustLock(t, sock).ClearStale(); !removed || err != nil {
 			t.Errorf("%v: the socket did not survive (%v)", tc.answers, err)
@@ -44,36 +45,12 @@ func TestProbeRemovesOnlyAfterTwoRefusals(t *testing.T) {
 // To a stream connect alone, a socket that does not listen yet looks stale.
 func TestSocketThatDoesNotListenYetIsLive(t *testing.T) {
 	sock := sockPath(t)
-	s, err := newSocket()
+	s, err := sys.NewSocket()
 	must(t, err)
-	must(t, s.bind(sock))
+	must(t, s.Bind(sock))
 	_, err = OpenListener(sock)
-	must(t, s.close())
+	must(t, s.Close())
 	wantRefusal(t, err, CodeLive, sock, "PATH is in use by another process")
-}
-
-// The socket is deleted just before the datagram, the stream or the unlink.
-func TestSocketVanishesDuringTheProbe(t *testing.T) {
-	for when := range 3 {
-		sock := sockPath(t)
-		leaveStale(t, sock)
-		calls := 0
-		step := func() {
-			if calls++; calls == when+1 {
-				must(t, os.Remove(sock))
-			}
-		}
-		sys := realSystem()
-		sys.connect = func(address string, t socketType) error { step(); return connect(address, t) }
-		sys.unlink = func(name string) error { step(); return unlink(name) }
-		ln, err := openListener(sys, sock)
-		must(t, err)
-		if ln.ReplacedStale() {
-			t.Errorf("step %d: took credit for somebody else's unlink", when)
-		}
-		wantReachable(t, sock, ln)
-		must(t, ln.Close())
-	}
 }
 
 // B finds the socket stale.
@@ -82,13 +59,13 @@ func TestSocketVanishesDuringTheProbe(t *testing.T) {
 func TestStaleRemovalNeverRemovesADirectory(t *testing.T) {
 	sock := sockPath(t)
 	leaveStale(t, sock)
-	sys := realSystem()
-	sys.unlink = func(name string) error {
+	calls := realCalls()
+	calls.unlink = func(name string) error {
 		must(t, os.Remove(name))
 		must(t, os.Mkdir(name, 0o700))
-		return unlink(name)
+		return sys.Unlink(name)
 	}
-	if _, err := openListener(sys, sock); err == nil || !strings.HasPrefix(err.Error(), "removing stale socket") {
+	if _, err := openListener(calls, sock); err == nil || !strings.HasPrefix(err.Error(), "removing stale socket") {
 		t.Errorf("got %v", err)
 	}
 	wantFiles(t, sock)
@@ -121,41 +98,4 @@ func TestPathThatFitsOnlyAsRelative(t *testing.T) {
 	wantRefusal(t, err, CodeInvalidPath, "s",
 		`invalid socket path "s": it fits only as a relative path, and the working directory has changed`)
 	wantFiles(t, elsewhere)
-}
-
-func TestDotDotAfterASymlinkIsNotCollapsed(t *testing.T) {
-	dir := testenv.Dir(t)
-	must(t, os.MkdirAll(dir+"/real/sub", 0o700))
-	must(t, os.Symlink("real/sub", dir+"/link"))
-	t.Chdir(dir)
-	mustOpen(t, "link/../s")
-	wantFiles(t, dir+"/real", "s", "s.lock", "sub")
-}
-
-// A killed holder's lock is free, and its socket is still open.
-// The waiter takes the lock and finds the socket live, twice.
-// The socket closes, and the waiter must go on to succeed.
-func TestWaitersWaitOutASocketThatOutlivesItsLock(t *testing.T) {
-	for _, acc := range []*access{nil, {mode: 0o600}} {
-		p := testPath(t)
-		dying := foreign(t, p.given)
-		probes := 0
-		p.sys.connect = func(address string, st socketType) error {
-			if probes++; probes == 3 {
-				must(t, dying.Close())
-			}
-			return connect(address, st)
-		}
-		lock, err := (&waiter{path: p, access: acc}).wait(t.Context())
-		must(t, err)
-		ln := lock.listener
-		if acc == nil {
-			ln, err = lock.Listen()
-			must(t, err)
-		}
-		if !ln.ReplacedStale() {
-			t.Error("found no stale socket")
-		}
-		must(t, lock.Close())
-	}
 }

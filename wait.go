@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/solosock/solosock/internal/backoff"
+	"github.com/solosock/solosock/internal/queue"
+	"github.com/solosock/solosock/internal/sys"
 )
 
 // WaitListener is [OpenListener] for a standby: while the path is in use, it waits.
@@ -17,15 +19,11 @@ import (
 // and the last refusal, and nothing is left behind. However short its deadline, the
 // call looks once; under a context that is already cancelled it does nothing.
 func WaitListener(ctx context.Context, sockPath string, opts ...Option) (*Listener, error) {
-	p, err := newPath(realSystem(), sockPath)
+	p, acc, err := validate(sockPath, opts)
 	if err != nil {
 		return nil, err
 	}
-	acc, err := p.validate(opts)
-	if err != nil {
-		return nil, err
-	}
-	lock, err := (&waiter{path: p, access: &acc}).wait(ctx)
+	lock, err := newWaiter(realCalls(), p, &acc).wait(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -36,45 +34,47 @@ func WaitListener(ctx context.Context, sockPath string, opts ...Option) (*Listen
 // queue. That includes waiting while a live socket is at the path: a killed holder's
 // socket can outlast its lock, and would make the [Lock.Listen] that follows fail.
 func WaitLock(ctx context.Context, sockPath string) (*Lock, error) {
-	p, err := newPath(realSystem(), sockPath)
+	p, err := newPath(sockPath)
 	if err != nil {
 		return nil, err
 	}
-	return (&waiter{path: p}).wait(ctx)
+	return newWaiter(realCalls(), p, nil).wait(ctx)
 }
 
 // A waiter is one call of WaitListener or WaitLock.
 type waiter struct {
-	path   *path
+	calls  *seam
+	path   path
 	access *access // nil if the lock alone is wanted
 
-	ticket   *ticket // nil while there is no queue
-	locker   locker  // keeps the lock file open, since closing it would wake the watcher
-	watcher  watcher
-	backoff  backoff.Backoff
-	awaited  string // the blocker at the last sleep
-	distance int    // and how many were ahead
+	queue   queue.Queue
+	ticket  *queue.Ticket // nil while there is no queue
+	locker  locker        // keeps the lock file open, since closing it would wake the watcher
+	watcher sys.Watcher
+	backoff backoff.Backoff
+	blocker string // the file that the last sleep waited for; empty for the lock itself
 
 	attempts int
 	refusal  error
 }
 
-const (
-	pollLimit = 50 * time.Millisecond // the first waiter's longest sleep when no event can wake it
-	handover  = time.Millisecond      // about the least that each waiter ahead will take
-)
+// pollLimit is the longest sleep of the first in line when no event can wake it.
+const pollLimit = 50 * time.Millisecond
+
+func newWaiter(calls *seam, p path, acc *access) *waiter {
+	return &waiter{calls: calls, path: p, access: acc, queue: queue.At(p.queueDir(), calls.lstat), locker: locker{calls: calls, path: p}}
+}
 
 func (w *waiter) wait(ctx context.Context) (*Lock, error) {
 	if err := ctx.Err(); errors.Is(err, context.Canceled) {
 		return nil, fmt.Errorf("waiting for %s: %w", w.path.given, err)
 	}
 	start := time.Now()
-	w.locker.path = w.path
 	defer w.leave()
 	for {
 		blocker := w.queueUp()
 		if blocker == "" {
-			if lock, err := w.try(); !errors.Is(err, errBusy) && !errors.Is(err, ErrInUse) {
+			if lock, err := w.try(); !errors.Is(err, sys.ErrBusy) && !errors.Is(err, ErrInUse) {
 				return lock, err
 			}
 		}
@@ -86,20 +86,19 @@ func (w *waiter) wait(ctx context.Context) (*Lock, error) {
 
 // queueUp makes sure of a place in the queue, and returns the file to wait for, if any.
 func (w *waiter) queueUp() (blocker string) {
-	q := w.path.queue()
-	if w.attempts == 0 && w.ticket == nil && !q.exists() {
+	if w.attempts == 0 && w.ticket == nil && !w.queue.Exists() {
 		return "" // nobody is waiting, and the path may well be free
 	}
-	if w.ticket != nil && !w.ticket.renew() {
-		w.ticket.leave()
+	if w.ticket != nil && !w.ticket.Renew() {
+		w.ticket.Leave()
 		w.ticket = nil
 	}
 	if w.ticket == nil {
-		if w.ticket = q.enter(); w.ticket == nil {
+		if w.ticket = w.queue.Enter(); w.ticket == nil {
 			return ""
 		}
 	}
-	return w.ticket.blocker()
+	return w.ticket.Blocker()
 }
 
 func (w *waiter) try() (*Lock, error) {
@@ -109,73 +108,68 @@ func (w *waiter) try() (*Lock, error) {
 		w.refusal = err
 		return nil, err
 	}
-	lock := &Lock{path: w.path, held: held}
+	held.record()
+	lock := newLock(held)
 	if w.access != nil {
 		_, err = lock.listen(*w.access, true)
 	} else {
-		err = w.path.refuseLive()
+		err = refuseLive(w.calls, w.path)
 	}
 	if err != nil {
 		_ = lock.Close()
 		w.refusal = err
 		return nil, err
 	}
-	// Closing a watcher takes the kernel milliseconds, which a takeover cannot spare.
-	w.watcher.stop()
-	lock.watcher, w.watcher = w.watcher, watcher{}
+	// Closing a watcher takes the kernel milliseconds, so that is left to the lock's Close.
+	w.watcher.Stop()
+	lock.watcher, w.watcher = w.watcher, sys.Watcher{}
 	return lock, nil
 }
 
-// sleep returns when it is worth looking again.
+// sleep returns when it is worth looking again. The first in line sleeps until the lock
+// file is closed, where the system can say so. Everybody else polls.
 func (w *waiter) sleep(ctx context.Context, blocker string) {
-	distance := w.distance // of no interest while an event will say that the blocker has gone
-	if w.ticket != nil && (blocker != w.awaited || !w.watcher.watching()) {
-		distance = w.ticket.distance()
+	if blocker != w.blocker {
+		w.blocker = blocker
+		w.backoff.Restart()
 	}
-	if blocker != w.awaited || distance != w.distance {
-		// The queue has moved, so look again before it can have reached us.
-		w.backoff.Restart(handover * time.Duration(distance) / 2)
-	}
-	w.awaited, w.distance = blocker, distance
-
-	// The limit is for a poll that only backs up an event, or has none to hope for.
-	limit := 2 * heartbeat
+	limit := pollLimit
 	switch {
-	case blocker == "" && w.locker.open == nil:
-		w.watcher.stop() // a live socket closes with no event, and our own tries make some
-	case distance <= maxWatchers() && w.watch(blocker):
-		return // the event may have come before the watch
-	case !w.watcher.watching():
-		limit = min(limit, pollLimit*time.Duration(1+distance))
+	case blocker != "":
+		w.watcher.Stop()
+		limit = min(queue.Heartbeat, pollLimit*time.Duration(max(1, w.ticket.Place())))
+	case w.locker.open == nil:
+		// A live socket refused us, not the lock. It closes with no event, and each of
+		// our own tries closes the lock file, which would wake us.
+		w.watcher.Stop()
+	case w.watcher.Watch(w.path.lockName):
+		return // try again, since the holder may have gone just before the watch began
+	case w.watcher.Watching():
+		limit = 2 * queue.Heartbeat // so that, jitter and all, only the heartbeat wakes us
 	}
 	delay := w.backoff.Next(limit)
 	if w.ticket != nil {
-		delay = min(delay, w.ticket.untilHeartbeat())
+		delay = min(delay, w.ticket.UntilHeartbeat())
 	}
-	if w.watcher.sleep(ctx, delay) {
-		w.backoff.Restart(0)
+	if !w.watcher.Watching() {
+		backoff.Sleep(ctx, delay)
+	} else if w.watcher.Sleep(ctx, delay) {
+		w.backoff.Restart()
 	}
-}
-
-func (w *waiter) watch(blocker string) (fresh bool) {
-	if blocker == "" {
-		return w.watcher.watchLock(w.path.lockName)
-	}
-	return w.watcher.watchEntry(blocker)
 }
 
 func (w *waiter) leave() {
 	w.locker.close()
 	if w.ticket != nil {
-		w.ticket.leave()
+		w.ticket.Leave()
 	}
-	w.watcher.close()
+	w.watcher.Close()
 }
 
 func (w *waiter) giveUp(ctx context.Context, waited time.Duration) error {
 	p, ahead := w.path, 0
 	if w.ticket != nil {
-		ahead = len(p.queue().waiters(&w.ticket.entry))
+		ahead = w.ticket.LiveAhead()
 	}
 	msg := fmt.Sprintf("gave up waiting for %s after %.1fs (attempts: %d, waiters ahead: %d)", p.given, waited.Seconds(), w.attempts, ahead)
 	refusal := w.locker.explain(w.refusal)
@@ -185,16 +179,16 @@ func (w *waiter) giveUp(ctx context.Context, waited time.Duration) error {
 	return reworded{msg + ": " + refusal.Error(), errors.Join(refusal, ctx.Err(), context.Cause(ctx))}
 }
 
-// presumedRefusal stands in for the try that a waiter at the back never made.
+// presumedRefusal says why the path is in use, for a waiter whose turn to try never came.
 func (w *waiter) presumedRefusal() error {
 	var owner *Owner
-	if r, ok := w.path.peekRecord(); ok {
-		owner = asHolder(r.owner())
+	if r, ok := peekRecord(w.path); ok {
+		owner = asHolder(ownerOf(r))
 	}
 	if owner == nil {
-		if err := w.path.refuseLive(); err != nil {
+		if err := refuseLive(w.calls, w.path); err != nil {
 			return err
 		}
 	}
-	return w.path.locked(owner)
+	return locked(w.path, owner)
 }

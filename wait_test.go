@@ -3,97 +3,39 @@ package solosock
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
-	"sync"
+	"slices"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/solosock/solosock/internal/sys"
 	"github.com/solosock/solosock/internal/testenv"
 )
 
-// waitInBackground returns once a waiter for the lock has been refused twice.
-func waitInBackground(ctx context.Context, t *testing.T, p *path) (result func() (*Lock, error)) {
-	tries := make(chan struct{}, 2)
-	p.sys.flock = func(f file) error {
-		err := f.lock()
-		if errors.Is(err, errBusy) && len(tries) < cap(tries) {
-			tries <- struct{}{}
-		}
-		return err
-	}
-	var lock *Lock
-	var err error
-	done := make(chan struct{})
-	go func() {
-		lock, err = (&waiter{path: p}).wait(ctx)
-		close(done)
-	}()
-	for range cap(tries) {
-		select {
-		case <-tries:
-		case <-done:
-			t.Fatalf("the wait ended early, with %v", err)
-		}
-	}
-	return func() (*Lock, error) {
-		<-done
-		return lock, err
-	}
+func testPath(t *testing.T) path {
+	p, err := newPath(sockPath(t))
+	must(t, err)
+	return p
 }
 
+// The suite has this case too, but does not run on Windows.
 func TestWaiterTakesOverFromAKilledHolder(t *testing.T) {
-	for _, queueUsable := range []bool{true, false} {
-		p := testPath(t)
-		left := []string{"s.sock.lock"}
-		if !queueUsable {
-			must(t, os.WriteFile(p.queue().dir, nil, 0o600))
-			left = append(left, "s.sock.queue")
+	sock := sockPath(t)
+	holder := spawn(t, "lock", sock)
+	result := make(chan error, 1)
+	go func() {
+		lock, err := WaitLock(t.Context(), sock)
+		if err == nil {
+			err = lock.Close()
 		}
-		holder := spawn(t, "lock", p.given)
-		ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
-		result := waitInBackground(ctx, t, p)
-		holder.kill()
-		lock, err := result()
-		cancel()
-		must(t, err)
-		_, err = TryLock(p.given)
-		wantRefusal(t, err, CodeLocked, p.given, lockedBy(os.Getpid()))
-		must(t, lock.Close())
-		wantFiles(t, filepath.Dir(p.given), left...)
-	}
-}
-
-// An expiring context has its deadline pass when the test says so.
-type expiring struct{ context.Context }
-
-func (c expiring) Err() error {
-	if c.Context.Err() != nil {
-		return context.DeadlineExceeded
-	}
-	return nil
-}
-
-func TestTimeoutExplainsItself(t *testing.T) {
-	p := testPath(t)
-	holder := spawn(t, "lock", p.given)
-	ctx, expire := context.WithCancel(t.Context())
-	result := waitInBackground(expiring{ctx}, t, p)
-	expire()
-	_, err := result()
-	var refusal *Error
-	if !errors.Is(err, context.DeadlineExceeded) || !errors.Is(err, ErrInUse) || !errors.As(err, &refusal) {
-		t.Fatalf("got %#v", err)
-	}
-	wantRefusal(t, refusal, CodeLocked, p.given, lockedBy(holder.Process.Pid))
-	want := fmt.Sprintf(`^gave up waiting for %s after \d+\.\ds \(attempts: ([2-9]|\d\d+), waiters ahead: 0\): %s$`,
-		regexp.QuoteMeta(p.given), regexp.QuoteMeta(refusal.Error()))
-	if !regexp.MustCompile(want).MatchString(err.Error()) {
-		t.Errorf("got %s", err)
-	}
+		result <- err
+	}()
+	testenv.AwaitTicket(t, sock)
+	holder.kill()
+	must(t, <-result)
+	wantFiles(t, filepath.Dir(sock), "s.sock.lock")
 }
 
 func TestSpentDeadlineStillAllowsOneTry(t *testing.T) {
@@ -119,14 +61,14 @@ func TestCancellingAtAnyMomentLeavesNothing(t *testing.T) {
 		if moment == 0 {
 			cancel()
 		}
-		calls := 0
-		p.sys.lstat = func(name string) (fileInfo, error) {
-			if calls++; calls == moment {
+		calls, count := realCalls(), 0
+		calls.lstat = func(name string) (sys.FileInfo, error) {
+			if count++; count == moment {
 				cancel()
 			}
-			return lstat(name)
+			return sys.Lstat(name)
 		}
-		if _, err := (&waiter{path: p}).wait(ctx); !errors.Is(err, context.Canceled) {
+		if _, err := newWaiter(calls, p, nil).wait(ctx); !errors.Is(err, context.Canceled) {
 			t.Errorf("moment %d: got %v", moment, err)
 		}
 		cancel()
@@ -134,37 +76,25 @@ func TestCancellingAtAnyMomentLeavesNothing(t *testing.T) {
 	}
 }
 
-// A is serving a request.
-// A shuts its server down, which closes the listener at once.
-// B waits for the lock, and is refused while the request runs.
-// The request ends, and A closes its lock. Only now may B start.
-func TestStandbyStartsOnlyAfterTheDrain(t *testing.T) {
-	testenv.NeedSockets(t)
+func TestWaiterPIDsAreInOrderOfService(t *testing.T) {
 	p := testPath(t)
-	lock := mustLock(t, p.given)
-	ln, err := lock.Listen()
-	must(t, err)
-	running, finish := make(chan struct{}), make(chan struct{})
-	srv := &http.Server{Handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
-		close(running)
-		<-finish
-	})}
-	var served, drained sync.WaitGroup
-	served.Go(func() { _ = srv.Serve(ln) })
-	client, err := net.Dial("unix", p.given)
-	must(t, err)
-	defer client.Close()
-	_, err = client.Write([]byte("GET / HTTP/1.0\r\n\r\n"))
-	must(t, err)
-	<-running
-
-	drained.Go(func() { _ = srv.Shutdown(t.Context()) })
-	served.Wait()
-	result := waitInBackground(t.Context(), t, p)
-	close(finish)
-	drained.Wait()
-	must(t, lock.Close())
-	b, err := result()
-	must(t, err)
-	must(t, b.Close())
+	must(t, os.Mkdir(p.queueDir(), 0o700))
+	for name, alive := range map[string]bool{"t.10-7-": true, "t.9-8-": true, "t.1-9-": false} {
+		f, err := sys.CreateNew(filepath.Join(p.queueDir(), name+strings.Repeat("0", 32)))
+		must(t, err)
+		defer f.Close()
+		if alive {
+			must(t, f.Lock())
+		}
+	}
+	testenv.Until(t, "the pids are 8 and 7", func() bool {
+		tickets, _ := filepath.Glob(filepath.Join(p.queueDir(), "*"))
+		for _, name := range tickets { // their heartbeat, since a stall would make them look hung
+			must(t, os.Chtimes(name, time.Time{}, time.Now()))
+		}
+		pids, err := WaiterPIDs(p.given)
+		return err == nil && slices.Equal(pids, []int{8, 7})
+	})
+	_, err := WaiterPIDs("@s")
+	wantRefusal(t, err, CodeInvalidPath, "@s", `invalid socket path "@s": an abstract socket has no file to lock; `+giveFilePath)
 }

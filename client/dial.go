@@ -13,7 +13,6 @@ import (
 
 	"github.com/solosock/solosock"
 	"github.com/solosock/solosock/internal/backoff"
-	"github.com/solosock/solosock/internal/bridge"
 )
 
 const maxDelay = 100 * time.Millisecond
@@ -27,7 +26,7 @@ func Dial(ctx context.Context, sockPath string) (net.Conn, error) {
 
 // dial calls unserved after each try that found nobody serving.
 func dial(ctx context.Context, sockPath string, unserved func() error) (net.Conn, error) {
-	if err := bridge.Validate(sockPath, nil); err != nil {
+	if err := solosock.Validate(sockPath); err != nil {
 		return nil, err
 	}
 	if err := ctx.Err(); errors.Is(err, context.Canceled) {

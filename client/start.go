@@ -76,7 +76,8 @@ func claimed(st solosock.Status) bool {
 	return st.Lock == solosock.LockHeld || st.Socket == solosock.SocketLive || st.Waiters > 0
 }
 
-// taken is claimed, with a sure answer even where the lock cannot be seen.
+// taken reports whether some instance has the path or waits for it. Where Inspect cannot
+// see the lock, as in a container, it tries the lock to find out.
 func (s *starter) taken() (bool, error) {
 	st, err := solosock.Inspect(s.sockPath)
 	switch {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/solosock/solosock"
-	"github.com/solosock/solosock/internal/bridge"
 )
 
 func clean(args []string) error {
@@ -14,7 +13,7 @@ func clean(args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := bridge.Validate(path, nil); err != nil {
+	if err := solosock.Validate(path); err != nil {
 		return err
 	}
 	// Look first, so that a mistyped path or a live one gains no lock file.

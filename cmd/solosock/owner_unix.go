@@ -66,7 +66,8 @@ func createLockFile(path string) error {
 	return errors.Join(f.Chown(uid, gid), f.Close())
 }
 
-// ownerOf answers root, who needs no provision, for a file that it cannot examine.
+// ownerOf returns the owner of a file. One that cannot be examined counts as root's,
+// since root can open any lock file.
 func ownerOf(name string) (uid, gid int) {
 	var st syscall.Stat_t
 	if syscall.Lstat(name, &st) != nil {

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/solosock/solosock"
-	"github.com/solosock/solosock/internal/bridge"
 )
 
 // becomeArg is the subcommand by which run starts its program: see become.
@@ -60,7 +59,7 @@ func run(args []string) error {
 	j.wait = *wait
 
 	// Whatever can be refused is refused before the lock is taken or waited for.
-	if err := bridge.Validate(j.path, j.options); err != nil {
+	if err := solosock.Validate(j.path, j.options...); err != nil {
 		return err
 	}
 	if j.program, err = exec.LookPath(j.argv[0]); err != nil {

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/solosock/solosock"
-	"github.com/solosock/solosock/internal/bridge"
 )
 
 // A report is what status prints. Its JSON form is stable.
@@ -43,7 +42,11 @@ func status(args []string) error {
 	if err != nil {
 		return err
 	}
-	pids := append([]int{}, bridge.WaiterPIDs(path)...)
+	pids, err := solosock.WaiterPIDs(path)
+	if err != nil {
+		return err
+	}
+	pids = append([]int{}, pids...) // so that none is [] in JSON, not null
 	r := report{Path: path, Socket: st.Socket.String(), Lock: st.Lock.String(), Waiters: len(pids), WaiterPIDs: pids, Next: advice(path, st)}
 	if o := st.Owner; o != nil {
 		r.Owner = &owner{PID: o.PID, Host: o.Host, Since: o.Since.UTC(), Liveness: o.Liveness.String()}
@@ -84,7 +87,7 @@ func advice(path string, st solosock.Status) string {
 		return fmt.Sprintf("Its directory cannot be used: %v. Mend that, or correct the path.", errors.Unwrap(dirErr))
 	case st.Lock == solosock.LockHeld && st.Owner == nil:
 		return "Some process holds the lock, perhaps a child of a killed one. Find it with: fuser " + path + ".lock"
-	case st.Lock != solosock.LockHeld && bridge.Validate(path, nil) != nil:
+	case st.Lock != solosock.LockHeld && solosock.Validate(path) != nil:
 		return "The path is too long for a socket. Use a shorter one."
 	case st.Socket == solosock.SocketNotSocket:
 		return "Another kind of file is in the way. Move it yourself, or use another path."

@@ -19,7 +19,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/solosock/solosock"
-	"github.com/solosock/solosock/internal/bridge"
 )
 
 // The parent-death signal belongs to a thread, both the one that starts the program
@@ -107,18 +106,17 @@ func (j job) start(lock *solosock.Lock) (*exec.Cmd, error) {
 			return nil, err
 		}
 	} else {
-		ln, err := lock.Listen(j.options...)
+		socket, err := j.bind(lock)
 		if err != nil {
 			return nil, err
 		}
-		socket := bridge.TakeSocket(ln)
 		defer socket.Close()
 		if err := pass(socket, cmd); err != nil {
 			return nil, err
 		}
 	}
 	// The program shares the lock, so that killing us does not free it under the program.
-	shared, err := unix.FcntlInt(uintptr(bridge.LockFD(lock)), unix.F_DUPFD, inheritedLockFD)
+	shared, err := share(lock)
 	if err != nil {
 		return nil, fmt.Errorf("sharing the lock with %s: %w", j.argv[0], err)
 	}
@@ -127,6 +125,29 @@ func (j job) start(lock *solosock.Lock) (*exec.Cmd, error) {
 		return nil, cannotRun(err)
 	}
 	return cmd, nil
+}
+
+// bind returns a listening socket that is the program's to serve. The listener is closed
+// at once, so that the socket goes stale when the program and its children have gone.
+func (j job) bind(lock *solosock.Lock) (*os.File, error) {
+	ln, err := lock.Listen(j.options...)
+	if err != nil {
+		return nil, err
+	}
+	defer ln.Close()
+	ln.SetUnlinkOnClose(false)
+	return ln.File()
+}
+
+// share returns a duplicate of the lock's descriptor that a child will inherit.
+func share(lock *solosock.Lock) (shared int, err error) {
+	raw, err := lock.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var dupErr error
+	err = raw.Control(func(fd uintptr) { shared, dupErr = unix.FcntlInt(fd, unix.F_DUPFD, inheritedLockFD) })
+	return shared, errors.Join(err, dupErr)
 }
 
 // pass has cmd receive socket as systemd would pass it: blocking, at descriptor 3.

@@ -4,7 +4,6 @@ package main
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -16,7 +15,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/solosock/solosock"
 	"github.com/solosock/solosock/internal/testenv"
@@ -132,9 +130,7 @@ func TestLockIsKeptThroughTheDrain(t *testing.T) {
 	finish := halfRequest(t, sock)
 	must(t, daemon.Process.Signal(syscall.SIGTERM))
 	testenv.Until(t, "the socket is gone", func() bool { _, err := os.Lstat(sock); return err != nil })
-	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
-	defer cancel()
-	if _, err := solosock.WaitLock(ctx, sock); !errors.Is(err, solosock.ErrInUse) {
+	if _, err := solosock.TryLock(sock); !errors.Is(err, solosock.ErrInUse) {
 		t.Errorf("a successor got %v", err)
 	}
 	finish()

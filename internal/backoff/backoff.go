@@ -17,8 +17,8 @@ func (b *Backoff) Next(limit time.Duration) time.Duration {
 	return b.ceiling - rand.N(b.ceiling/2+1)
 }
 
-// Restart goes back to delays of about d, or to the shortest.
-func (b *Backoff) Restart(d time.Duration) { b.ceiling = d / 2 }
+// Restart goes back to the shortest delay.
+func (b *Backoff) Restart() { b.ceiling = 0 }
 
 // Sleep waits for d, or until ctx is done.
 func Sleep(ctx context.Context, d time.Duration) {

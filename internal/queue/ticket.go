@@ -1,0 +1,158 @@
+package queue
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/solosock/solosock/internal/sys"
+)
+
+// A Ticket is a waiter's place in a queue: a file that it keeps locked, to show
+// that it is alive, and touched, to show that it is not hung.
+type Ticket struct {
+	queue   Queue
+	file    sys.File
+	entry   entry
+	touched time.Time
+
+	doorways []entry // those that may yet become earlier tickets
+	ahead    []entry // the earlier tickets at the last scan, in order
+	first    bool    // nobody is ahead, so there is no more need to scan
+}
+
+// enterRounds bounds how often Enter starts over. It has to when another waiter removes
+// the directory, or the doorway, in the instant before the doorway is locked.
+const enterRounds = 100
+
+// Enter takes a ticket at the back of q. It returns nil if no queue can be had.
+func (q Queue) Enter() *Ticket {
+	for range enterRounds {
+		t, err := q.tryEnter()
+		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, sys.ErrBusy) {
+			return t
+		}
+	}
+	return nil
+}
+
+func (q Queue) tryEnter() (*Ticket, error) {
+	_ = sys.MkdirPrivate(q.dir) // lstat tells whether it is there, whoever made it
+	if info, err := q.lstat(q.dir); err != nil {
+		return nil, err
+	} else if info.Kind != sys.KindDirectory {
+		return nil, fs.ErrInvalid
+	}
+	// The runtime seeds this generator from the system's entropy in each process, so
+	// tokens differ even between containers whose pids and clocks are the same.
+	token := fmt.Sprintf("%016x%016x", rand.Uint64(), rand.Uint64())
+	t := &Ticket{queue: q, entry: entry{name: "c." + token, doorway: true, token: token}}
+	var err error
+	if t.file, err = sys.CreateNew(t.name()); err != nil {
+		_ = sys.Rmdir(q.dir)
+		return nil, err
+	}
+	if err := t.draw(); err != nil {
+		t.Leave()
+		return nil, err
+	}
+	for e := range q.scan() {
+		if e.doorway {
+			t.doorways = append(t.doorways, e)
+		}
+	}
+	return t, nil
+}
+
+// draw turns a doorway into a ticket. While it chooses an order, the doorway tells
+// later waiters that a ticket ahead of theirs may be about to appear.
+func (t *Ticket) draw() error {
+	q := t.queue
+	if err := t.file.Lock(); err != nil {
+		return err
+	}
+	drawn := entry{order: 1, token: t.entry.token}
+	for e := range q.scan() {
+		if e.order >= drawn.order {
+			if _, ok := q.stat(e); ok {
+				drawn.order = e.order + 1
+			}
+		}
+	}
+	if drawn.order > maxOrder {
+		return fs.ErrInvalid
+	}
+	drawn.name = fmt.Sprintf("t.%d-%d-%s", drawn.order, os.Getpid(), drawn.token)
+	t.touch() // or a slow start would make the ticket look hung from birth
+	if err := sys.Rename(t.name(), q.join(drawn.name)); err != nil {
+		return err
+	}
+	t.entry = drawn
+	return nil
+}
+
+func (t *Ticket) name() string { return t.queue.join(t.entry.name) }
+
+func (t *Ticket) touch() {
+	_ = sys.Touch(t.file, t.name())
+	t.touched = time.Now()
+}
+
+// UntilHeartbeat returns how long t may sleep before it has to be renewed.
+func (t *Ticket) UntilHeartbeat() time.Duration { return Heartbeat - time.Since(t.touched) }
+
+// Renew keeps t from looking hung, and reports false if it was removed for that.
+func (t *Ticket) Renew() bool {
+	if t.UntilHeartbeat() <= 0 {
+		t.touch()
+	}
+	_, err := t.queue.lstat(t.name())
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// Blocker returns the file that t has to wait for, or "" if it is t's turn. Only the
+// nearest ticket is tested, so a look costs the same however long the queue is.
+func (t *Ticket) Blocker() string {
+	q := t.queue
+	for ; len(t.doorways) > 0; t.doorways = t.doorways[1:] {
+		if q.test(t.doorways[0], true) {
+			return q.join(t.doorways[0].name)
+		}
+	}
+	for !t.first {
+		if n := len(t.ahead); n > 0 && q.test(t.ahead[n-1], true) {
+			return q.join(t.ahead[n-1].name)
+		}
+		t.rescan()
+	}
+	return ""
+}
+
+// rescan lists the earlier tickets, up to the nearest live one.
+func (t *Ticket) rescan() {
+	t.ahead = t.queue.tickets(&t.entry)
+	for n := len(t.ahead); n > 0 && !t.queue.test(t.ahead[n-1], true); n-- {
+		t.ahead = t.ahead[:n-1]
+	}
+	t.first = len(t.ahead) == 0
+}
+
+// Place returns how many tickets were ahead of t at its last scan.
+func (t *Ticket) Place() int { return len(t.ahead) }
+
+// LiveAhead counts the waiters ahead of t now, apart from dead and hung ones.
+func (t *Ticket) LiveAhead() int {
+	gone := func(e entry) bool { return !t.queue.test(e, false) }
+	return len(slices.DeleteFunc(t.queue.tickets(&t.entry), gone))
+}
+
+// Leave gives up t's place, and removes the directory if nobody else is in it.
+func (t *Ticket) Leave() {
+	_ = sys.Unlink(t.name())
+	_ = t.file.Close()
+	t.queue.tidy()
+}

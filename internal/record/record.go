@@ -1,0 +1,83 @@
+// Package record turns the owner record into bytes and back.
+package record
+
+import (
+	"bytes"
+	"math"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// A Record is the content of a lock file, format 1. It is a hint for people;
+// exclusion never rests on it.
+type Record struct {
+	PID          int
+	Host         string
+	PIDNamespace uint64 // 0 if there is none
+	Since        int64  // 0 if there is none
+}
+
+const (
+	Magic    = "solosock " // what a record of any format starts with
+	header   = Magic + "1"
+	Released = header + "\npid=0\n"
+	Max      = 4096 // how many bytes a reader takes
+	maxPID   = math.MaxInt32
+	maxSince = 253402300799 // the end of the year 9999
+)
+
+func (r Record) String() string {
+	pidns := ""
+	if r.PIDNamespace != 0 {
+		pidns = "\npidns=" + strconv.FormatUint(r.PIDNamespace, 10)
+	}
+	return header + "\npid=" + strconv.Itoa(r.PID) + "\nhost=" + r.Host + pidns +
+		"\nsince=" + strconv.FormatInt(r.Since, 10) + "\n"
+}
+
+// Parse reports false for a released record and for anything malformed.
+func Parse(data []byte) (Record, bool) {
+	if len(data) >= Max {
+		// A line that was cut short could read as another pid.
+		data = data[:bytes.LastIndexByte(data[:Max], '\n')+1]
+	}
+	first, body, _ := strings.Cut(strings.TrimLeft(string(data), blanks+"\n"), "\n")
+	if !utf8.Valid(data) || trim(first) != header {
+		return Record{}, false
+	}
+	fields := map[string]string{}
+	for line := range strings.SplitSeq(body, "\n") {
+		key, value, found := strings.Cut(line, "=")
+		switch key = trim(key); {
+		case !found && key != "":
+			return Record{}, false
+		case key == "pid" || key == "host" || key == "pidns" || key == "since":
+			if _, twice := fields[key]; twice {
+				return Record{}, false
+			}
+			fields[key] = trim(value)
+		}
+	}
+	pid, pidOK := numberField(fields, "pid", maxPID)
+	pidns, pidnsOK := numberField(fields, "pidns", math.MaxUint64)
+	since, sinceOK := numberField(fields, "since", maxSince)
+	if !pidOK || !pidnsOK || !sinceOK || pid == 0 {
+		return Record{}, false
+	}
+	return Record{PID: int(pid), Host: fields["host"], PIDNamespace: pidns, Since: int64(since)}, true
+}
+
+// numberField reads a missing key as 0.
+func numberField(fields map[string]string, key string, limit uint64) (uint64, bool) {
+	text, found := fields[key]
+	if !found {
+		return 0, true
+	}
+	n, err := strconv.ParseUint(text, 10, 64)
+	return n, err == nil && len(text) <= 19 && n <= limit
+}
+
+const blanks = " \t\r"
+
+func trim(s string) string { return strings.Trim(s, blanks) }

@@ -1,0 +1,49 @@
+package sys
+
+import (
+	"io/fs"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func TestLockTableIsTrustedOnlyWhenWhole(t *testing.T) {
+	id := FileID{device: unix.Mkdev(0xfe, 1), inode: 131}
+	const ours = "2: FLOCK  ADVISORY  WRITE 4242 fe:01:131 0 EOF\n"
+	long := strings.Repeat("1: FLOCK  ADVISORY  WRITE 9 fe:01:1131 0 EOF\n", 100)
+	for _, tc := range []struct {
+		name      string
+		readings  []string
+		container bool
+		state     Answer
+		pid       int
+	}{
+		{"held", []string{ours}, false, Yes, 4242},
+		{"held, in a container", []string{ours}, true, Yes, 4242},
+		{"empty", []string{""}, false, No, 0},
+		{"empty, in a container", []string{""}, true, Unknown, 0},
+		{"an fcntl lock", []string{"1: POSIX  ADVISORY  WRITE 7 fe:01:131 0 EOF\n"}, false, No, 0},
+		{"a blocked request", []string{"2: -> FLOCK  ADVISORY  WRITE 7 fe:01:131 0 EOF\n" + ours}, false, Yes, 4242},
+		{"another device", []string{"1: FLOCK  ADVISORY  WRITE 7 00:2a:131 0 EOF\n"}, false, Unknown, 0},
+		{"long and steady", []string{long, long}, false, No, 0},
+		{"long, and missed at first", []string{long, long + ours}, false, Yes, 4242},
+		{"long and shifting", []string{long, long + long, long, long + long}, false, Unknown, 0},
+		{"unreadable", nil, false, Unknown, 0},
+	} {
+		pidns := uint64(initialPIDNamespace)
+		if tc.container {
+			pidns++
+		}
+		state, pid := searchLocks(id, pidns, func() (table string, err error) {
+			if len(tc.readings) == 0 {
+				return "", fs.ErrPermission
+			}
+			table, tc.readings = tc.readings[0], tc.readings[1:]
+			return table, nil
+		})
+		if state != tc.state || pid != tc.pid {
+			t.Errorf("%s: got %v by %d, want %v by %d", tc.name, state, pid, tc.state, tc.pid)
+		}
+	}
+}

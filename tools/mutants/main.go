@@ -1,0 +1,96 @@
+// Mutants removes the Go library's safeguards one at a time, and checks that the
+// test written for each then fails. Run it from the module's root; it changes no
+// file there.
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+type mutant struct{ safeguard, test, file, old, replacement string }
+
+var mutants = []mutant{
+	{"the lock", "TestStarterBetweenProbeAndUnlinkIsLockedOut", "flock_unix.go", "f.Flock(unix.LOCK_EX | unix.LOCK_NB)", "nil"},
+	{"checkLock", "TestLockFileReplacedBeforeFlock", "lockfile.go", "named.ID != f.info.ID", "false"},
+	{"no symlink at the lock path", "TestLockPathThatIsNoRegularFile", "flock_unix.go", "|unix.O_NOFOLLOW", ""},
+	{"a regular lock file", "TestLockPathThatIsNoRegularFile", "lockfile.go", "err == nil && info.Kind != sys.KindRegular", "false"},
+	{"close-on-exec for the lock", "TestChildOfAKilledHolderKeepsNothing", "internal/sys/file_unix.go", "unix.O_CLOEXEC | ", ""},
+	{"unlock before close", "TestCloseUnlocksForAChildBeforeExec", "lockfile.go", `"unlocking", f.file.Unlock()`, `"unlocking", nil`},
+	{"foreign lock content", "TestForeignLockFileServesUnchanged", "owner.go", "info.Size > 0 {", "false {"},
+	{"hard-linked lock files", "TestHardLinkedLockFileIsNotWritten", "owner.go", "info.Links != 1", "false"},
+	{"no dead holder", "TestDeadOwnerIsNotNamedAsHolder", "errors.go", "asHolder(owner)", "owner"},
+	{"the type check", "TestPlainFileIsNotTakenForAStaleSocket", "stale.go", "info.Kind != sys.KindSocket", "false"},
+	{"the probe", "TestProbeRemovesOnlyAfterTwoRefusals", "stale.go", "range types", "range types[:0]"},
+	{"the datagram probe", "TestSocketThatDoesNotListenYetIsLive", "stale.go", "{sys.Datagram, sys.Stream}", "{sys.Stream}"},
+	{"refusal on a probe error", "TestProbeRemovesOnlyAfterTwoRefusals", "stale.go", "!errors.Is(err, sys.ErrRefused)", "false"},
+	{"unlink, never rmdir", "TestStaleRemovalNeverRemovesADirectory", "internal/sys/file_unix.go", "return unix.Unlink(name)", "_ = unix.Rmdir(name); return unix.Unlink(name)"},
+	{"private at birth", "TestNoAccessBeforeGroupAndModeAreFinal", "internal/sys/sys_linux.go", "unix.Fchmod(fd, 0o600)", "nil"},
+	{"group before mode", "TestNoAccessBeforeGroupAndModeAreFinal", "bind.go", "err := calls.chown(", "_ = sys.Chmod(p.abs, acc.mode); err := calls.chown("},
+	{"listen last", "TestNoAccessBeforeGroupAndModeAreFinal", "bind.go", "sock := &socket{", "_ = s.Listen(); sock := &socket{"},
+	{"chmod follows no symlink", "TestChmodFollowsNoSymlink", "bind.go", "if !ours {", "if !ours && false {"},
+	{"undo on failure", "TestFailedStepIsNamedAndUndone", "bind.go", "_ = unbind(calls, p, sock)", ""},
+	{"ownership at close", "TestCloseSparesASuccessor", "listener.go", "if ours {", "if ours || true {"},
+	{"unlink before unlock", "TestCloseUnlinksUnderTheLock", "lock.go", "l.closeListener(), held.release()", "held.release(), l.closeListener()"},
+	{"a fixed working directory", "TestPathThatFitsOnlyAsRelative", "path.go", "cwd != p.cwd", `cwd == ""`},
+	{"the doorway", "TestDoorwayHoldsLaterWaitersBack", "internal/queue/ticket.go", "if e.doorway {", "if false {"},
+	{"passing a hung waiter", "TestHungWaiterIsPassedAndNotices", "internal/queue/queue.go", "before.Sub(info.ModTime) <= hungAfter", "!before.IsZero()"},
+	{"others' queue files", "TestQueueSparesOtherFiles", "internal/queue/queue.go", " && info.Size == 0", ""},
+	{"a busy lock is no loss", "TestStarterHoldingTheLockIsNoLoss", "guard.go", "ErrInUse) && gone", "ErrInUse)"},
+	{"serving a retired socket", "TestRepairServesQueuedConnections", "listener.go", "if l.draining.Load() {", "if false {"},
+}
+
+func main() {
+	survivors := 0
+	for _, m := range mutants {
+		if err := m.kill(); err != nil {
+			survivors++
+			fmt.Printf("FAIL %s: %v\n", m.safeguard, err)
+		} else {
+			fmt.Printf("ok   %s: without it, %s fails\n", m.safeguard, m.test)
+		}
+	}
+	fmt.Printf("mutants: %d passed, %d failed\n", len(mutants)-survivors, survivors)
+	if survivors > 0 {
+		os.Exit(1)
+	}
+}
+
+// kill returns nil if m's test fails on the mutated source.
+func (m mutant) kill() error {
+	source, err := os.ReadFile(m.file)
+	if err != nil {
+		return err
+	}
+	if n := strings.Count(string(source), m.old); n != 1 {
+		return fmt.Errorf("%s has %q %d times, not once", m.file, m.old, n)
+	}
+	dir, err := os.MkdirTemp("", "mutant")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	mutated, overlay := filepath.Join(dir, "mutated.go"), filepath.Join(dir, "overlay.json")
+	mapping, _ := json.Marshal(map[string]any{"Replace": map[string]string{m.file: mutated}})
+	if err := errors.Join(
+		os.WriteFile(mutated, []byte(strings.Replace(string(source), m.old, m.replacement, 1)), 0o600),
+		os.WriteFile(overlay, mapping, 0o600),
+	); err != nil {
+		return err
+	}
+	pkg := "." // the queue has tests of its own; the root's cover the rest
+	if strings.HasPrefix(m.file, "internal/queue/") {
+		pkg = "./internal/queue"
+	}
+	out, _ := exec.Command("go", "test", "-vet=off", "-overlay", overlay, "-run", "^"+m.test+"$", pkg).CombinedOutput()
+	if !bytes.Contains(out, []byte("--- FAIL: "+m.test)) {
+		return fmt.Errorf("%s did not fail:\n%s", m.test, out)
+	}
+	return nil
+}
