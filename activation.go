@@ -53,7 +53,7 @@ func passedSocket(calls *seam, p path) (fd int, id sys.FileID, ok bool) {
 // enough, since its own file may have been deleted and the name taken by another.
 func isBoundBy(calls *seam, p path, fd int, id sys.FileID) bool {
 	name := sys.ListeningAt(fd)
-	if same, _ := calls.leadsTo(name, id); name == "" || !same || sys.BoundElsewhere(fd, id) {
+	if same, _ := calls.leadsTo(name, id); name == "" || !same || sys.BoundElsewhere(fd, p.abs, id) {
 		return false
 	}
 	// A stale file cannot be the one that fd listens on. A probe that fails says

@@ -98,11 +98,16 @@ func inspectLock(calls *seam, p path) (LockState, *Owner) {
 	held, pid := sys.Locked(p.lockName, info.ID)
 	state := [...]LockState{sys.Unknown: LockUnknown, sys.Yes: LockHeld, sys.No: LockFree}[held]
 	rec, recorded := peekRecord(p)
-	if pid > 0 && (!recorded || rec.PID != pid || !isLocal(rec)) {
-		// The kernel knows better than a record that an earlier owner left.
-		return state, asHolder(&Owner{PID: pid, Host: escape(sys.Hostname()), Liveness: liveness(pid)})
-	}
 	switch {
+	case pid > 0:
+		// The kernel knows better than a record that an earlier owner left. A record of
+		// that very process is local, even if the host has been renamed since.
+		if !recorded || rec.PID != pid || rec.PIDNamespace != sys.PIDNamespace() {
+			rec = record.Record{PID: pid, Host: sys.Hostname()}
+		}
+		holder := ownerOf(rec)
+		holder.Liveness = liveness(pid)
+		return state, asHolder(holder)
 	case !recorded:
 		return state, nil
 	case state == LockHeld:

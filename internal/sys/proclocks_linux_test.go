@@ -1,7 +1,10 @@
 package sys
 
 import (
+	"fmt"
 	"io/fs"
+	"math"
+	"os"
 	"strings"
 	"testing"
 
@@ -35,7 +38,7 @@ func TestLockTableIsTrustedOnlyWhenWhole(t *testing.T) {
 		if tc.container {
 			pidns++
 		}
-		state, pid := searchLocks(id, pidns, func() (table string, err error) {
+		state, pid := searchLocks(id, id.device, pidns, func() (table string, err error) {
 			if len(tc.readings) == 0 {
 				return "", fs.ErrPermission
 			}
@@ -43,6 +46,41 @@ func TestLockTableIsTrustedOnlyWhenWhole(t *testing.T) {
 			return table, nil
 		})
 		if state != tc.state || pid != tc.pid {
+			t.Errorf("%s: got %v by %d, want %v by %d", tc.name, state, pid, tc.state, tc.pid)
+		}
+	}
+}
+
+// Two subvolumes of one mount each have a file of this inode number, so the table lists
+// a lock on either in the same way.
+func TestLockUnderTheMountsDeviceIsCheckedAgainstItsHolder(t *testing.T) {
+	f, err := CreateNew(t.TempDir() + "/lock")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer f.Close() //nolint:errcheck // nothing was written
+	info, err := f.Stat()
+	if err != nil {
+		t.Fatal(err)
+	}
+	open, twin := info.ID, FileID{device: info.ID.device + 1, inode: info.ID.inode}
+	us, unseen := os.Getpid(), math.MaxInt32
+	by := func(pid int) string {
+		return fmt.Sprintf("1: FLOCK  ADVISORY  WRITE %d abc:17:%d 0 EOF\n", pid, open.inode)
+	}
+	for _, tc := range []struct {
+		name  string
+		id    FileID
+		table string
+		state Answer
+		pid   int
+	}{
+		{"the holder has the file open", open, by(us), Yes, us},
+		{"it has the other file open", twin, by(us), Unknown, 0},
+		{"its descriptors cannot be listed", twin, by(unseen) + by(us), Yes, unseen},
+		{"a certain holder comes later", open, by(unseen) + by(us), Yes, us},
+	} {
+		if state, pid := matchLock(tc.table, tc.id, unix.Mkdev(0xabc, 0x17)); state != tc.state || pid != tc.pid {
 			t.Errorf("%s: got %v by %d, want %v by %d", tc.name, state, pid, tc.state, tc.pid)
 		}
 	}

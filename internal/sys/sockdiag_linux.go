@@ -28,10 +28,10 @@ const (
 	diagFile     = 1 // UNIX_DIAG_VFS
 )
 
-// BoundElsewhere reports whether the kernel says that socket fd's file is not id. It
-// is false without an answer, as when netlink is forbidden or the socket is another
-// network namespace's.
-func BoundElsewhere(fd int, id FileID) bool {
+// BoundElsewhere reports whether the kernel says that socket fd's file is not id, the
+// file at name. It is false without an answer, as when netlink is forbidden or the socket
+// is another network namespace's.
+func BoundElsewhere(fd int, name string, id FileID) bool {
 	sock, err := File(fd).Stat()
 	if err != nil {
 		return false
@@ -55,6 +55,9 @@ func BoundElsewhere(fd int, id FileID) bool {
 		reply.Header.Type != unix.SOCK_DIAG_BY_FAMILY || reply.Attribute.Type != diagFile {
 		return false
 	}
-	// Where the devices differ, as on btrfs and overlayfs, the inode numbers may too.
-	return unix.Mkdev(reply.Device>>20, reply.Device&0xfffff) == id.device && reply.Inode != uint32(id.inode)
+	device, known := tableDevice(name, id)
+	if unix.Mkdev(reply.Device>>20, reply.Device&0xfffff) != device {
+		return known
+	}
+	return reply.Inode != uint32(id.inode)
 }

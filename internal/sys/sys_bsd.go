@@ -12,7 +12,7 @@ func PIDNamespace() uint64 { return 0 }
 func makePrivate(int) error { return nil }
 
 // BoundElsewhere has nobody to ask on these systems.
-func BoundElsewhere(int, FileID) bool { return false }
+func BoundElsewhere(int, string, FileID) bool { return false }
 
 // Locked tests the lock without taking it. These kernels keep flock and fcntl
 // locks in one table, so F_GETLK sees ours, though not the holder's pid.

@@ -16,13 +16,16 @@ import (
 // Patience bounds every wait in a test. It catches hangs and asserts no speed.
 const Patience = 60 * time.Second
 
+// dirVariable names a directory for Dir to use, so that tests run on its filesystem.
+const dirVariable = "SOLOSOCK_TEST_DIR"
+
 // Dir returns a scratch directory whose path is short enough for sockets, which
 // t.TempDir's often is not.
 func Dir(t testing.TB) string {
 	t.Helper()
-	base := "/tmp"
-	if runtime.GOOS == "windows" {
-		base = ""
+	base := os.Getenv(dirVariable)
+	if base == "" && runtime.GOOS != "windows" {
+		base = "/tmp"
 	}
 	dir, err := os.MkdirTemp(base, "solo")
 	if err != nil {

@@ -1,0 +1,11 @@
+package client
+
+import (
+	"testing"
+
+	"github.com/solosock/solosock/internal/testenv"
+)
+
+func TestClientWaitsForAHolderOnAnOverlay(t *testing.T) {
+	testenv.OnOverlay(t, TestClientWithNoStartLockStillWaitsForAHolder)
+}
