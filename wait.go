@@ -13,7 +13,8 @@ import (
 
 // WaitListener is [OpenListener] for a standby: while the path is in use, it waits.
 // Standbys are served in order of arrival, and a live holder is never displaced,
-// however long it has been stopped. Any refusal but [ErrInUse] ends the wait.
+// however long it has been stopped. Any refusal but [ErrInUse] ends the wait; a full
+// disk does so only once the standbys have given back the room that their queue took.
 //
 // When ctx ends first, the error says how the wait stood. It matches both ctx.Err()
 // and the last refusal, and nothing is left behind. However short its deadline, the
@@ -48,14 +49,16 @@ type waiter struct {
 	access *access // nil if the lock alone is wanted
 
 	queue   queue.Queue
-	ticket  *queue.Ticket // nil while there is no queue
+	ticket  *queue.Ticket // nil while w has no place in the queue
 	locker  locker        // keeps the lock file open, since closing it would wake the watcher
 	watcher sys.Watcher
 	backoff backoff.Backoff
 	blocker string // the file that the last sleep waited for; empty for the lock itself
 
-	attempts int
-	refusal  error
+	attempts  int
+	refusal   error
+	crowded   bool // a try has found the disk full, so the queue is not entered again
+	fullTries int  // how many tries in a row have found it full with no queue to blame
 }
 
 // pollLimit is the longest sleep of the first in line when no event can wake it.
@@ -74,7 +77,8 @@ func (w *waiter) wait(ctx context.Context) (*Lock, error) {
 	for {
 		blocker := w.queueUp()
 		if blocker == "" {
-			if lock, err := w.try(); !errors.Is(err, sys.ErrBusy) && !errors.Is(err, ErrInUse) {
+			queued := w.ticket != nil || w.queue.Exists()
+			if lock, err := w.try(); !w.outwaits(err, queued) {
 				return lock, err
 			}
 		}
@@ -84,21 +88,43 @@ func (w *waiter) wait(ctx context.Context) (*Lock, error) {
 	}
 }
 
-// queueUp makes sure of a place in the queue, and returns the file to wait for, if any.
+// queueUp takes a place in the queue if it can, and returns the file to wait for, if any.
 func (w *waiter) queueUp() (blocker string) {
-	if w.attempts == 0 && w.ticket == nil && !w.queue.Exists() {
-		return "" // nobody is waiting, and the path may well be free
+	if w.crowded || w.attempts == 0 && w.ticket == nil && !w.queue.Exists() {
+		return "" // there is no room for a ticket, or nobody is waiting and the path may be free
 	}
 	if w.ticket != nil && !w.ticket.Renew() {
-		w.ticket.Leave()
-		w.ticket = nil
+		w.leaveQueue()
 	}
 	if w.ticket == nil {
 		if w.ticket = w.queue.Enter(); w.ticket == nil {
 			return ""
 		}
 	}
-	return w.ticket.Blocker()
+	blocker, err := w.ticket.Blocker()
+	if err != nil {
+		w.leaveQueue()
+	}
+	return blocker
+}
+
+// outwaits reports whether the wait goes on after a try that ended with err. queued says
+// whether there was a queue before the try.
+func (w *waiter) outwaits(err error, queued bool) bool {
+	if !isDiskFull(err) {
+		w.fullTries = 0
+		return errors.Is(err, sys.ErrBusy) || errors.Is(err, ErrInUse)
+	}
+	// The queue may have taken the inode that the socket needs. Each waiter leaves it when
+	// its turn comes, and clears away the tickets of those that died first.
+	w.crowded = true
+	w.fullTries++
+	if queued || w.queue.Exists() {
+		w.fullTries = 0
+		w.leaveQueue()
+		w.queue.Tidy()
+	}
+	return w.fullTries < 2 // another waiter's queue can come and go within one try
 }
 
 func (w *waiter) try() (*Lock, error) {
@@ -139,11 +165,13 @@ func (w *waiter) sleep(ctx context.Context, blocker string) {
 		w.watcher.Stop()
 		limit = min(queue.Heartbeat, pollLimit*time.Duration(max(1, w.ticket.Place())))
 	case w.locker.open == nil:
-		// A live socket refused us, not the lock. It closes with no event, and each of
-		// our own tries closes the lock file, which would wake us.
+		// A live socket or a full disk refused us, not the lock. Those end with no event,
+		// and each of our own tries closes the lock file, which would wake us.
 		w.watcher.Stop()
 	case w.watcher.Watch(w.path.lockName):
 		return // try again, since the holder may have gone just before the watch began
+	case w.watcher.Watching() && w.ticket == nil:
+		limit = queue.Heartbeat
 	case w.watcher.Watching():
 		limit = 2 * queue.Heartbeat // so that, jitter and all, only the heartbeat wakes us
 	}
@@ -160,10 +188,15 @@ func (w *waiter) sleep(ctx context.Context, blocker string) {
 
 func (w *waiter) leave() {
 	w.locker.close()
+	w.leaveQueue()
+	w.watcher.Close()
+}
+
+func (w *waiter) leaveQueue() {
 	if w.ticket != nil {
 		w.ticket.Leave()
+		w.ticket = nil
 	}
-	w.watcher.Close()
 }
 
 func (w *waiter) giveUp(ctx context.Context, waited time.Duration) error {

@@ -5,14 +5,11 @@
 package queue
 
 import (
-	"cmp"
 	"errors"
+	"io"
 	"io/fs"
-	"iter"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/solosock/solosock/internal/sys"
@@ -40,65 +37,54 @@ const (
 func (q Queue) join(name string) string { return q.dir + string(os.PathSeparator) + name }
 
 // Exists reports whether the directory is there. A symlink does not count.
-func (q Queue) Exists() bool {
+func (q Queue) Exists() bool { return q.check() == nil }
+
+func (q Queue) check() error {
 	info, err := q.lstat(q.dir)
-	return err == nil && info.Kind == sys.KindDirectory
-}
-
-// An entry is the name of a doorway, c.TOKEN, or of a ticket, t.ORDER-PID-TOKEN.
-type entry struct {
-	name    string
-	doorway bool
-	order   uint64
-	pid     int
-	token   string
-}
-
-func parseEntry(name string) (entry, bool) {
-	if token, ok := strings.CutPrefix(name, "c."); ok {
-		return entry{name: name, doorway: true, token: token}, isToken(token)
+	if err == nil && info.Kind != sys.KindDirectory {
+		return errNoQueue
 	}
-	rest, ok := strings.CutPrefix(name, "t.")
-	order, rest, _ := strings.Cut(rest, "-")
-	pid, token, _ := strings.Cut(rest, "-")
-	n, err := strconv.ParseUint(order, 10, 64)
-	ok = ok && err == nil && len(order) <= 15 && pid != "" && len(pid) <= 10 && strings.Trim(pid, "0123456789") == "" && isToken(token)
-	e := entry{name: name, order: n, token: token}
-	e.pid, _ = strconv.Atoi(pid)
-	return e, ok
+	return err
 }
 
-func isToken(s string) bool { return len(s) == 32 && strings.Trim(s, "0123456789abcdef") == "" }
+var errNoQueue = errors.New("no queue can be had")
 
-// compare sorts tickets into the order in which they are served.
-func (e entry) compare(other entry) int {
-	if e.order != other.order {
-		return cmp.Compare(e.order, other.order)
+// scan calls visit for each entry, in no order, until that returns false. After an error
+// there may be entries that it did not visit.
+func (q Queue) scan(visit func(entry) bool) error {
+	if err := q.check(); err != nil {
+		return err
 	}
-	return strings.Compare(e.token, other.token)
-}
-
-// scan yields the entries that it can read, in no order.
-func (q Queue) scan() iter.Seq[entry] {
-	return func(yield func(entry) bool) {
-		if !q.Exists() {
-			return
-		}
-		dir, err := os.Open(q.dir)
-		if err != nil {
-			return
-		}
-		defer dir.Close()
-		for err == nil {
-			var names []string
-			names, err = dir.Readdirnames(16)
-			for _, name := range names {
-				if e, ok := parseEntry(name); ok && !yield(e) {
-					return
-				}
+	dir, err := os.Open(q.dir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	for {
+		names, err := dir.Readdirnames(16)
+		for _, name := range names {
+			if e, ok := parseEntry(name); ok && !visit(e) {
+				return nil
 			}
 		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
 	}
+}
+
+// list returns the entries that keep accepts, with tickets in the order of service.
+func (q Queue) list(keep func(entry) bool) (found []entry, err error) {
+	err = q.scan(func(e entry) bool {
+		if keep(e) {
+			found = append(found, e)
+		}
+		return true
+	})
+	slices.SortFunc(found, entry.compare)
+	return found, err
 }
 
 // stat reports false unless e is there and is the queue's: a file with content, or
@@ -137,37 +123,27 @@ func (q Queue) test(e entry, sweep bool) (live bool) {
 	return live
 }
 
-// tidy removes the directory unless a live waiter, or somebody's file, is in it.
-func (q Queue) tidy() {
+// Tidy removes the directory unless a live waiter, or somebody's file, is in it.
+func (q Queue) Tidy() {
 	if sys.Rmdir(q.dir) == nil {
 		return
 	}
-	for e := range q.scan() {
-		if q.test(e, true) {
-			return
-		}
+	live := false
+	_ = q.scan(func(e entry) bool {
+		live = q.test(e, true)
+		return !live
+	})
+	if !live {
+		_ = sys.Rmdir(q.dir)
 	}
-	_ = sys.Rmdir(q.dir)
 }
 
 // Waiters returns the pids of the waiters that are neither dead nor hung, in the order
 // in which they will be served.
 func (q Queue) Waiters() (pids []int) {
-	for _, e := range q.tickets(nil) {
-		if q.test(e, false) {
-			pids = append(pids, e.pid)
-		}
+	tickets, _ := q.list(func(e entry) bool { return !e.doorway && q.test(e, false) })
+	for _, e := range tickets {
+		pids = append(pids, e.pid)
 	}
 	return pids
-}
-
-// tickets lists the tickets in order: all of them, or those ahead of own.
-func (q Queue) tickets(own *entry) (found []entry) {
-	for e := range q.scan() {
-		if !e.doorway && (own == nil || e.compare(*own) < 0) {
-			found = append(found, e)
-		}
-	}
-	slices.SortFunc(found, entry.compare)
-	return found
 }

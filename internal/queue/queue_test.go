@@ -62,8 +62,8 @@ func wantBlocker(t *testing.T, of *Ticket, name string) {
 	if name != "" {
 		name = of.queue.join(name)
 	}
-	if got := of.Blocker(); got != name {
-		t.Fatalf("waiting for %q, want %q", got, name)
+	if got, err := of.Blocker(); got != name || err != nil {
+		t.Fatalf("waiting for %q (%v), want %q", got, err, name)
 	}
 }
 

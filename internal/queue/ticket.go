@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/solosock/solosock/internal/sys"
@@ -41,11 +40,14 @@ func (q Queue) Enter() *Ticket {
 }
 
 func (q Queue) tryEnter() (*Ticket, error) {
-	_ = sys.MkdirPrivate(q.dir) // lstat tells whether it is there, whoever made it
-	if info, err := q.lstat(q.dir); err != nil {
+	// A failed mkdir would fail in the next round too. A failed chmod is left to the
+	// check, since it may only mean that the last waiter has removed the directory.
+	var step *fs.PathError
+	if err := sys.MkdirPrivate(q.dir); errors.As(err, &step) && step.Op == "mkdir" && !errors.Is(err, fs.ErrExist) {
+		return nil, errNoQueue
+	}
+	if err := q.check(); err != nil {
 		return nil, err
-	} else if info.Kind != sys.KindDirectory {
-		return nil, fs.ErrInvalid
 	}
 	// The runtime seeds this generator from the system's entropy in each process, so
 	// tokens differ even between containers whose pids and clocks are the same.
@@ -56,14 +58,12 @@ func (q Queue) tryEnter() (*Ticket, error) {
 		_ = sys.Rmdir(q.dir)
 		return nil, err
 	}
-	if err := t.draw(); err != nil {
+	if err = t.draw(); err == nil {
+		t.doorways, err = q.list(func(e entry) bool { return e.doorway })
+	}
+	if err != nil {
 		t.Leave()
 		return nil, err
-	}
-	for e := range q.scan() {
-		if e.doorway {
-			t.doorways = append(t.doorways, e)
-		}
 	}
 	return t, nil
 }
@@ -76,15 +76,19 @@ func (t *Ticket) draw() error {
 		return err
 	}
 	drawn := entry{order: 1, token: t.entry.token}
-	for e := range q.scan() {
+	err := q.scan(func(e entry) bool {
 		if e.order >= drawn.order {
 			if _, ok := q.stat(e); ok {
 				drawn.order = e.order + 1
 			}
 		}
+		return true
+	})
+	if err != nil {
+		return err
 	}
 	if drawn.order > maxOrder {
-		return fs.ErrInvalid
+		return errNoQueue
 	}
 	drawn.name = fmt.Sprintf("t.%d-%d-%s", drawn.order, os.Getpid(), drawn.token)
 	t.touch() // or a slow start would make the ticket look hung from birth
@@ -116,43 +120,53 @@ func (t *Ticket) Renew() bool {
 
 // Blocker returns the file that t has to wait for, or "" if it is t's turn. Only the
 // nearest ticket is tested, so a look costs the same however long the queue is.
-func (t *Ticket) Blocker() string {
+// After an error t's place is unknown, and the caller should leave.
+func (t *Ticket) Blocker() (string, error) {
 	q := t.queue
 	for ; len(t.doorways) > 0; t.doorways = t.doorways[1:] {
 		if q.test(t.doorways[0], true) {
-			return q.join(t.doorways[0].name)
+			return q.join(t.doorways[0].name), nil
 		}
 	}
-	for !t.first {
-		if n := len(t.ahead); n > 0 && q.test(t.ahead[n-1], true) {
-			return q.join(t.ahead[n-1].name)
+	if n := len(t.ahead); !t.first && (n == 0 || !q.test(t.ahead[n-1], true)) {
+		if err := t.rescan(); err != nil {
+			return "", err
 		}
-		t.rescan()
 	}
-	return ""
+	if t.first {
+		return "", nil
+	}
+	return q.join(t.ahead[len(t.ahead)-1].name), nil
 }
 
 // rescan lists the earlier tickets, up to the nearest live one.
-func (t *Ticket) rescan() {
-	t.ahead = t.queue.tickets(&t.entry)
-	for n := len(t.ahead); n > 0 && !t.queue.test(t.ahead[n-1], true); n-- {
-		t.ahead = t.ahead[:n-1]
+func (t *Ticket) rescan() error {
+	ahead, err := t.queue.list(t.follows)
+	if err != nil {
+		return err
 	}
-	t.first = len(t.ahead) == 0
+	for len(ahead) > 0 && !t.queue.test(ahead[len(ahead)-1], true) {
+		ahead = ahead[:len(ahead)-1]
+	}
+	t.ahead, t.first = ahead, len(ahead) == 0
+	return nil
 }
+
+// follows reports whether e is a ticket that is served before t.
+func (t *Ticket) follows(e entry) bool { return !e.doorway && e.compare(t.entry) < 0 }
 
 // Place returns how many tickets were ahead of t at its last scan.
 func (t *Ticket) Place() int { return len(t.ahead) }
 
 // LiveAhead counts the waiters ahead of t now, apart from dead and hung ones.
 func (t *Ticket) LiveAhead() int {
-	gone := func(e entry) bool { return !t.queue.test(e, false) }
-	return len(slices.DeleteFunc(t.queue.tickets(&t.entry), gone))
+	live, _ := t.queue.list(func(e entry) bool { return t.follows(e) && t.queue.test(e, false) })
+	return len(live)
 }
 
 // Leave gives up t's place, and removes the directory if nobody else is in it.
 func (t *Ticket) Leave() {
 	_ = sys.Unlink(t.name())
 	_ = t.file.Close()
-	t.queue.tidy()
+	t.queue.Tidy()
 }

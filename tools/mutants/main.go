@@ -39,7 +39,7 @@ var mutants = []mutant{
 	{"ownership at close", "TestCloseSparesASuccessor", "listener.go", "if ours {", "if ours || true {"},
 	{"unlink before unlock", "TestCloseUnlinksUnderTheLock", "lock.go", "l.closeListener(), held.release()", "held.release(), l.closeListener()"},
 	{"a fixed working directory", "TestPathThatFitsOnlyAsRelative", "path.go", "cwd != p.cwd", `cwd == ""`},
-	{"the doorway", "TestDoorwayHoldsLaterWaitersBack", "internal/queue/ticket.go", "if e.doorway {", "if false {"},
+	{"the doorway", "TestDoorwayHoldsLaterWaitersBack", "internal/queue/ticket.go", "return e.doorway }", "return false }"},
 	{"passing a hung waiter", "TestHungWaiterIsPassedAndNotices", "internal/queue/queue.go", "before.Sub(info.ModTime) <= hungAfter", "!before.IsZero()"},
 	{"others' queue files", "TestQueueSparesOtherFiles", "internal/queue/queue.go", " && info.Size == 0", ""},
 	{"a busy lock is no loss", "TestStarterHoldingTheLockIsNoLoss", "guard.go", "ErrInUse) && gone", "ErrInUse)"},
