@@ -3,6 +3,7 @@ package solosock
 import (
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -63,10 +64,12 @@ func (e *Error) Error() string {
 func (e *Error) Unwrap() error { return e.Err }
 
 // Is matches e's code against [ErrInUse], [ErrLost] and [errors.ErrUnsupported].
+// Whatever matches ErrInUse also matches [syscall.EADDRINUSE], as the error of [net.Listen]
+// would, and on Windows WSAEADDRINUSE.
 func (e *Error) Is(target error) bool {
 	switch e.Code {
 	case CodeLocked, CodeLive:
-		return target == ErrInUse
+		return target == ErrInUse || target == errAddressInUse || target == sys.ErrAddressInUse
 	case CodeLost:
 		return target == ErrLost
 	case CodeUnsupported:
@@ -75,9 +78,14 @@ func (e *Error) Is(target error) bool {
 	return false
 }
 
-// refuse builds an Error about p.
+// refuse builds an Error about p. It escapes the whole message, since any part of it
+// may quote a name from outside, the system's own errors included.
 func refuse(p path, code Code, format string, args ...any) error {
-	return &Error{Code: code, Path: p.given, Err: fmt.Errorf(format, args...)}
+	err := fmt.Errorf(format, args...)
+	if text := escape(err.Error()); text != err.Error() {
+		err = reworded{text, err}
+	}
+	return &Error{Code: code, Path: p.given, Err: err}
 }
 
 // failed reports a step that failed on the socket, or nil if cause is nil.
@@ -97,7 +105,7 @@ func lockFailed(p path, step string, cause error) error {
 }
 
 func invalidPath(p path, reason error) error {
-	return refuse(p, CodeInvalidPath, `invalid socket path "%s": %w`, escape(p.given), reason)
+	return refuse(p, CodeInvalidPath, `invalid socket path "%s": %w`, p.given, reason)
 }
 
 // live is the refusal for a socket that somebody has bound.
@@ -141,6 +149,15 @@ func escape(s string) string {
 		s = s[n:]
 	}
 	return b.String()
+}
+
+// escapeAddr escapes the address in an error of package net, which holds the working
+// directory if the path was relative. The type stays, since servers assert it.
+func escapeAddr(err error) error {
+	if op, ok := err.(*net.OpError); ok && op.Addr != nil { //nolint:errorlint // package net returns it bare
+		op.Addr = &net.UnixAddr{Net: op.Addr.Network(), Name: escape(op.Addr.String())}
+	}
+	return err
 }
 
 // locked is the refusal for a held lock whose record names owner.

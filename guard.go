@@ -3,6 +3,7 @@ package solosock
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net"
 	"time"
@@ -13,16 +14,29 @@ import (
 
 const guardInterval = time.Second
 
-// Guard keeps l reachable although temp cleaners and logouts delete its files. Once
-// a second it takes a deleted lock file again, and then binds a deleted socket again
-// with the same group and mode. Accept carries on, and no connection is dropped.
+// Guard keeps l reachable although a temp cleaner deletes its files. Once a second it
+// takes a deleted lock file again, and then binds a deleted socket again with the same
+// group and mode. Accept carries on, and no connection is dropped. It makes no
+// directory, so it cannot outlast a logout that removes $XDG_RUNTIME_DIR.
 //
-// It runs in the caller's goroutine, and returns nil once l is closed, ctx.Err() when
-// ctx ends, or an error matching [ErrLost] when somebody else has the path or its
-// directory is gone. It never evicts anybody. A lost Listener is still open, though
-// no new client can reach it: stop the daemon and close it.
-func (l *Listener) Guard(ctx context.Context) error {
+// It runs in the caller's goroutine, and returns:
+//   - nil, once l is closed;
+//   - an error matching [ErrLost], when somebody else has the path or its directory is
+//     gone. It never evicts anybody. A lost Listener is still open, though no new client
+//     can reach it: stop the daemon and close it;
+//   - ctx.Err(), when ctx ends. If the last check had failed, the error matches that
+//     failure too.
+//
+// A check that fails, as with EACCES or EMFILE, proves no loss and is retried.
+// [Listener.GuardFunc] tells of those.
+func (l *Listener) Guard(ctx context.Context) error { return l.GuardFunc(ctx, nil) }
+
+// GuardFunc is [Listener.Guard], and also calls failed, unless that is nil, with the
+// [*Error] of each check that fails. Retries back off from a millisecond to a second.
+// failed runs in the caller's goroutine between checks, and may close l.
+func (l *Listener) GuardFunc(ctx context.Context, failed func(error)) error {
 	var retry backoff.Backoff
+	var failure error // of the last check
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -30,18 +44,25 @@ func (l *Listener) Guard(ctx context.Context) error {
 		case <-l.closed:
 			return nil
 		case <-ctx.Done():
+			if failure != nil {
+				return fmt.Errorf("%w; the last check failed: %w", ctx.Err(), failure)
+			}
 			return ctx.Err()
 		case <-timer.C:
 		}
-		switch err := l.repair(); {
-		case errors.Is(err, ErrLost):
-			return err
-		case err != nil: // a failed call is no proof of loss, so look again soon
-			timer.Reset(retry.Next(guardInterval))
-		default:
+		switch failure = l.repair(); {
+		case failure == nil:
 			retry.Restart()
 			timer.Reset(guardInterval)
+			continue
+		case errors.Is(failure, ErrLost):
+			return failure
+		case errors.Is(failure, ErrInUse):
+			failure = nil // a starter has the lock for a moment, which is no failure
+		case failed != nil:
+			failed(failure)
 		}
+		timer.Reset(retry.Next(guardInterval))
 	}
 }
 
@@ -58,7 +79,7 @@ func (l *Listener) repair() error {
 	info, err := calls.lstat(p.abs)
 	gone := isGone(err)
 	if err != nil && !gone {
-		return err
+		return failed(p, "checking", err)
 	}
 	switch sock := l.sock.Load(); {
 	case !gone && info.ID != sock.id:
@@ -90,7 +111,7 @@ func (l *Listener) repair() error {
 func (l *Lock) retake() error {
 	calls, p := l.calls, l.path
 	if ours, err := calls.leadsTo(p.lockName, l.held.info.ID); ours || err != nil {
-		return err
+		return lockFailed(p, "checking lock", err)
 	}
 	held, err := lockAndRecord(calls, p)
 	if err != nil {

@@ -140,14 +140,14 @@ func (l *Listener) AcceptUnix() (*net.UnixConn, error) {
 		sock := l.sock.Load()
 		if l.draining.Load() {
 			if conn, err := l.acceptRetired(); conn != nil || err != nil {
-				return conn, err
+				return conn, escapeAddr(err)
 			}
 		}
 		if sock.adopted {
 			sock.Unblock()
 		}
 		if conn, err := sock.Listener.AcceptUnix(); err == nil || l.sock.Load() == sock {
-			return conn, err
+			return conn, escapeAddr(err)
 		}
 	}
 }
@@ -161,7 +161,7 @@ func (l *Listener) SetDeadline(t time.Time) error {
 	l.lock.mu.Lock()
 	defer l.lock.mu.Unlock()
 	l.deadline = t
-	return l.sock.Load().Listener.SetDeadline(t)
+	return escapeAddr(l.sock.Load().Listener.SetDeadline(t))
 }
 
 // SetUnlinkOnClose sets whether Close removes the socket file, as it does by default.
@@ -176,7 +176,10 @@ func (l *Listener) SetUnlinkOnClose(unlink bool) {
 // File returns a copy of the listening socket, as [net.UnixListener.File] does, which
 // the caller must close. The copy does not hold the lock, and stays the old socket if
 // [Listener.Guard] binds a new one.
-func (l *Listener) File() (*os.File, error) { return l.sock.Load().Listener.File() }
+func (l *Listener) File() (*os.File, error) {
+	f, err := l.sock.Load().Listener.File()
+	return f, escapeAddr(err)
+}
 
 // SyscallConn gives raw access to the listening socket, as [net.UnixListener.SyscallConn]
 // does. It too stays with the old socket if [Listener.Guard] binds a new one.

@@ -130,7 +130,11 @@ func wantRefusal(t *testing.T, err error, code Code, sock, message string) *Owne
 }
 
 func lockedBy(pid int) string {
-	return fmt.Sprintf("PATH is in use by another instance (lock PATH.lock held): pid %d on %s", pid, sys.Hostname())
+	message := fmt.Sprintf("PATH is in use by another instance (lock PATH.lock held): pid %d on %s", pid, sys.Hostname())
+	if pid == os.Getpid() {
+		message += " (this process)"
+	}
+	return message
 }
 
 type server interface {

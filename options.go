@@ -100,16 +100,16 @@ func lookupGroup(p path, group string) (uint32, error) {
 		g, err := user.LookupGroup(group)
 		// The C library would stop reading the name at a NUL.
 		if errors.As(err, new(user.UnknownGroupError)) || strings.ContainsRune(group, 0) {
-			return 0, refuse(p, CodeInvalidOption, `invalid group "%s": no such group; give an existing name or a numeric gid`, escape(group))
+			return 0, refuse(p, CodeInvalidOption, `invalid group "%s": no such group; give an existing name or a numeric gid`, group)
 		}
 		if err != nil {
-			return 0, refuse(p, CodeIO, `looking up group "%s": %w`, escape(group), err)
+			return 0, refuse(p, CodeIO, `looking up group "%s": %w`, group, err)
 		}
 		number = g.Gid
 	}
 	gid, err := strconv.ParseUint(number, 10, 32)
 	if err != nil || gid > maxGID {
-		return 0, refuse(p, CodeInvalidOption, `invalid group "%s": a gid must be between 0 and 4294967294`, escape(group))
+		return 0, refuse(p, CodeInvalidOption, `invalid group "%s": a gid must be between 0 and 4294967294`, group)
 	}
 	return uint32(gid), nil
 }

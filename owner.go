@@ -23,7 +23,7 @@ type Owner struct {
 // Liveness says whether an owner's process exists.
 type Liveness int
 
-// An owner on another host or in another PID namespace is always unknown.
+// On Linux, an owner on another host or in another PID namespace is always unknown.
 const (
 	LivenessUnknown Liveness = iota
 	LivenessAlive
@@ -40,6 +40,9 @@ func (o *Owner) describe() string {
 	s := "pid " + strconv.Itoa(o.PID)
 	if o.Host != "" {
 		s += " on " + o.Host
+	}
+	if o.Liveness == LivenessAlive && o.PID == os.Getpid() { // only a local owner is known to be alive
+		s += " (this process)"
 	}
 	return s
 }
@@ -64,11 +67,9 @@ func ownerOf(r record.Record) *Owner {
 	return o
 }
 
-// isLocal reports whether r was written on our host and in our PID namespace, so that
-// its pid names the same process for us.
+// isLocal reports whether r's pid names the same process for us as for its writer.
 func isLocal(r record.Record) bool {
-	return r.Host != "" && r.Host == sys.Hostname() &&
-		r.PIDNamespace == sys.PIDNamespace() && (r.PIDNamespace != 0 || !sys.HasPIDNamespaces)
+	return r.IsLocal(record.Reader{Linux: sys.HasPIDNamespaces, Host: sys.Hostname(), PIDNamespace: sys.PIDNamespace()})
 }
 
 // asHolder drops a dead owner. Whoever holds the lock now wrote no record, or has
@@ -92,8 +93,8 @@ func writeRecord(f sys.File, info sys.FileInfo, text string) {
 		return
 	}
 	if info.Size > 0 {
-		head := make([]byte, len(record.Magic))
-		if n, err := f.ReadStart(head); err != nil || string(head[:n]) != record.Magic {
+		head := make([]byte, record.MaxFirstLine)
+		if n, err := f.ReadStart(head); err != nil || !record.HasFirstLine(head[:n]) {
 			return
 		}
 	}

@@ -52,7 +52,7 @@ func checkSpelling(s string) error {
 	}
 	if i := strings.IndexFunc(s, unicode.IsControl); i >= 0 {
 		r, _ := utf8.DecodeRuneInString(s[i:])
-		return fmt.Errorf("it contains the control character %s; remove it", escape(string(r)))
+		return fmt.Errorf("it contains the control character %c; remove it", r)
 	}
 	switch {
 	case s[0] == '@':

@@ -19,13 +19,37 @@ type Record struct {
 }
 
 const (
-	Magic    = "solosock " // what a record of any format starts with
-	header   = Magic + "1"
+	magic    = "solosock " // what precedes the format's number
+	header   = magic + "1"
 	Released = header + "\npid=0\n"
 	Max      = 4096 // how many bytes a reader takes
 	maxPID   = math.MaxInt32
 	maxSince = 253402300799 // the end of the year 9999
 )
+
+// MaxFirstLine is how many bytes HasFirstLine needs.
+const MaxFirstLine = len(magic + "123456789\r\n")
+
+// HasFirstLine reports whether data starts with the first line of a record, of any format.
+func HasFirstLine(data []byte) bool {
+	line, _, ended := strings.Cut(string(data), "\n")
+	format, ours := strings.CutPrefix(strings.TrimSuffix(line, "\r"), magic)
+	_, err := strconv.ParseUint(format, 10, 32)
+	return ended && ours && err == nil && len(format) <= 9
+}
+
+// A Reader is the system on which a record is read.
+type Reader struct {
+	Linux        bool
+	Host         string
+	PIDNamespace uint64 // 0 if there is none, or it is not known
+}
+
+// IsLocal reports whether r's pid names the same process for the reader as for the writer.
+// Only Linux compares hosts, because a Mac's name changes with its network.
+func (r Record) IsLocal(to Reader) bool {
+	return r.PIDNamespace == to.PIDNamespace && (!to.Linux || to.PIDNamespace != 0 && r.Host == to.Host)
+}
 
 func (r Record) String() string {
 	pidns := ""

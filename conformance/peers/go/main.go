@@ -24,9 +24,12 @@ func main() {
 	var s state
 	var pending sync.WaitGroup
 	serve.Requests(func(r peer.Request) {
+		if r.Op == "guard" {
+			s.newGuard()
+		}
 		held := s.current() // now, so that a later request cannot change what r means
 		answer := func() { serve.Reply(r.Op, s.handle(ctx, r, held)) }
-		if r.Op == "wait" || r.Op == "wait-lock" || r.Op == "guard" {
+		if r.Op == "wait" || r.Op == "wait-lock" || r.Op == "guard" || r.Op == "guard-failure" {
 			pending.Go(answer)
 		} else {
 			answer()
@@ -39,11 +42,12 @@ func main() {
 	}
 }
 
-// holdings are the latest lock and listener.
+// holdings are the latest lock, listener and guard.
 type holdings struct {
 	lock     *solosock.Lock
 	listener *solosock.Listener
 	echo     *serve.Echo
+	guard    *failures
 }
 
 type state struct {
@@ -55,6 +59,12 @@ func (s *state) current() holdings {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.holdings
+}
+
+func (s *state) newGuard() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.guard = &failures{told: make(chan struct{})}
 }
 
 func (s *state) handle(ctx context.Context, r peer.Request, held holdings) peer.Reply {
@@ -94,7 +104,9 @@ func (s *state) handle(ctx context.Context, r peer.Request, held holdings) peer.
 		lock, err := solosock.WaitLock(ctx, *r.Path)
 		return s.keep(lock, checkTimeout(err))
 	case r.Op == "guard" && listener != nil:
-		return outcome(listener.Guard(ctx))
+		return outcome(listener.GuardFunc(ctx, held.guard.tell))
+	case r.Op == "guard-failure" && held.guard != nil:
+		return outcome(held.guard.await(ctx))
 	case r.Op == "chdir":
 		return outcome(os.Chdir(*r.Path))
 	}
