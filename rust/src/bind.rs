@@ -5,7 +5,7 @@ use std::os::fd::OwnedFd;
 use rustix::fs::{self, AtFlags, Gid, Mode};
 use rustix::net::{self, SocketType};
 
-use crate::error::{Code, Result, join};
+use crate::error::{Code, Result, escape, join};
 use crate::options::Access;
 use crate::path::SocketPath;
 use crate::socket::Socket;
@@ -57,6 +57,7 @@ fn grant(path: &SocketPath, access: &Access, bound: FileInfo) -> Result<()> {
         restart(|| fs::chownat(fs::CWD, &path.socket, None, gid, AtFlags::SYMLINK_NOFOLLOW))
             .map_err(|e| match (e, path.failed("setting group of", e)) {
                 (Errno::PERM, error) => {
+                    let group = escape(group);
                     error.with_note(format_args!("this process is not a member of group {group}"))
                 }
                 (_, error) => error,

@@ -89,6 +89,11 @@ impl Error {
         matches!(self.code, Code::Locked | Code::Live)
     }
 
+    pub(crate) fn is_out_of_room(&self) -> bool {
+        let errno = self.source.as_ref().and_then(Errno::from_io_error);
+        matches!(errno, Some(Errno::NOSPC | Errno::DQUOT))
+    }
+
     pub(crate) fn caused_by(mut self, errno: Errno) -> Self {
         self.source = Some(errno.into());
         self
@@ -114,6 +119,25 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         Some(self.source.as_ref()?)
+    }
+}
+
+/// Lets `?` work in a function that returns [`io::Result`].
+///
+/// [`Code::Locked`] and [`Code::Live`] become [`io::ErrorKind::AddrInUse`], as from a plain
+/// `bind`, and a failed system call keeps its kind. The message stays the same, and
+/// [`io::Error::downcast`] gives the refusal back.
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        let kind = match (error.code, &error.source) {
+            (Code::Locked | Code::Live, _) => io::ErrorKind::AddrInUse,
+            (_, Some(source)) => source.kind(),
+            (Code::NotSocket, _) => io::ErrorKind::AlreadyExists,
+            (Code::InvalidPath | Code::InvalidOption, _) => io::ErrorKind::InvalidInput,
+            (Code::Unsupported, _) => io::ErrorKind::Unsupported,
+            (Code::Io | Code::Lost, _) => io::ErrorKind::Other,
+        };
+        Self::new(kind, error)
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::backoff::Backoff;
 use crate::bind::bind;
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 use crate::lockfile::{LockFile, Locker};
 use crate::path::SocketPath;
 use crate::state::{Listening, State};
@@ -21,11 +21,13 @@ const TAKEN: &str = "the socket is gone and another instance holds the lock";
 pub(crate) struct Guard {
     generation: u64,
     backoff: Backoff,
+    /// Why the last look failed, for the caller to report once it has unlocked the state.
+    pub failure: Option<Error>,
 }
 
 impl Guard {
     pub fn new(generation: u64) -> Self {
-        Self { generation, backoff: Backoff::default() }
+        Self { generation, backoff: Backoff::default(), failure: None }
     }
 
     /// Repairs once. Gives the time until the next look, or `None` if the listener is closed.
@@ -37,7 +39,8 @@ impl Guard {
             // Try again soon: a starter has the new lock file only until it finds our socket.
             Err(e) if e.code() == Code::Locked => Ok(Some(self.backoff.next(GUARD_INTERVAL))),
             // Any other failure, such as EACCES or EMFILE, proves nothing.
-            Ok(()) | Err(_) => {
+            outcome => {
+                self.failure = outcome.err();
                 self.backoff = Backoff::default();
                 Ok(Some(GUARD_INTERVAL))
             }

@@ -93,19 +93,23 @@ fn inspect_lock(path: &SocketPath) -> (LockState, Option<Owner>) {
     };
     let record = Record::peek(&path.lock);
     let owner = match holder {
-        // The kernel knows better than a record that an earlier owner left.
-        Holder::Somebody(Some(pid))
-            if !record.as_ref().is_some_and(|r| r.pid == pid && r.is_local()) =>
-        {
-            let host = escape(&sys::hostname());
-            Some(Owner { pid, host, since: None, liveness: Liveness::of(pid) })
-        }
+        Holder::Somebody(Some(pid)) => Some(named_by_kernel(pid, record)),
         _ => record.map(Record::into_owner),
     };
     match holder {
         Holder::Somebody(_) => (LockState::Held, owner.and_then(Owner::into_holder)),
         Holder::Nobody => (LockState::Free, owner),
         Holder::Unknown => (LockState::Unknown, owner),
+    }
+}
+
+/// The kernel knows better than a record that an earlier owner left. A record of the same
+/// process adds its start time and its host, which may have another name by now.
+fn named_by_kernel(pid: u32, record: Option<Record>) -> Owner {
+    let liveness = Liveness::of(pid);
+    match record.filter(|r| r.pid == pid && r.pidns.is_some() && r.pidns == sys::pid_namespace()) {
+        Some(record) => Owner { liveness, ..record.into_owner() },
+        None => Owner { pid, host: escape(&sys::hostname()), since: None, liveness },
     }
 }
 

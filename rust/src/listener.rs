@@ -2,11 +2,11 @@
 
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::Path;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::{fmt, io};
 
 use crate::bind::{bind, unbind};
-use crate::error::{Result, join};
+use crate::error::{Error, Result, join};
 use crate::guard::Guard;
 use crate::lockfile::Locker;
 use crate::options::Options;
@@ -119,13 +119,22 @@ impl Listener {
     ///
     /// [`Code::Lost`]: crate::Code::Lost
     pub fn guard(&self) -> Result<()> {
-        let mut guard = Guard::new(self.generation);
-        let mut state = self.shared.state();
-        while let Some(pause) = guard.look(&self.shared.path, &mut state)? {
-            let woken = self.shared.closed.wait_timeout(state, pause);
-            state = woken.unwrap_or_else(PoisonError::into_inner).0;
+        self.guard_with(drop)
+    }
+
+    /// [`guard`](Self::guard), calling `on_failure` for each check that fails and will be
+    /// retried, as for want of permission or descriptors. Clients may be unable to connect
+    /// meanwhile, so log it. The callback may use the listener, and may close it.
+    pub fn guard_with(&self, mut on_failure: impl FnMut(Error)) -> Result<()> {
+        let (mut guard, shared) = (Guard::new(self.generation), &self.shared);
+        loop {
+            let Some(pause) = guard.look(&shared.path, &mut shared.state())? else { return Ok(()) };
+            if let Some(failure) = guard.failure.take() {
+                on_failure(failure);
+            }
+            let is_open = |state: &mut State| self.listening(state).is_some();
+            drop(shared.closed.wait_timeout_while(shared.state(), pause, is_open));
         }
-        Ok(())
     }
 
     /// Removes the socket, if the path still leads to it, and closes it. The lock is

@@ -4,7 +4,7 @@ use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::fs::{FlockOperation, OFlags};
 
-use crate::error::{Code, Error, Result, join};
+use crate::error::{Code, Error, Result, escape, join};
 use crate::owner::Owner;
 use crate::path::SocketPath;
 use crate::record::{self, Record};
@@ -22,8 +22,8 @@ pub(crate) struct LockFile {
     pid: u32,
 }
 
-/// Tries for the lock, and keeps a busy file open between tries: a waiter that closed it
-/// would be woken by its own close.
+/// Tries for the lock, and keeps a busy file open between tries. So a waiter waits for that
+/// file's holder even if the file is deleted, and is not woken by its own close.
 #[derive(Debug, Default)]
 pub(crate) struct Locker {
     /// Open, but not locked.
@@ -34,11 +34,9 @@ impl Locker {
     /// The lock step. It never waits.
     pub fn lock(&mut self, path: &SocketPath) -> Result<LockFile> {
         for _ in 0..LOCK_ROUNDS {
-            let reused = self.file.is_some();
             let file = self.file.take().map_or_else(|| LockFile::open(path), Ok)?;
             match sys::flock(&file.fd, FlockOperation::NonBlockingLockExclusive) {
                 Ok(()) => {}
-                Err(Errno::WOULDBLOCK) if reused && file.check_lock(path) == Ok(false) => continue,
                 Err(Errno::WOULDBLOCK) => {
                     let refusal = locked(path, Record::read(&file.fd));
                     self.file = Some(file);
@@ -101,7 +99,9 @@ impl LockFile {
 pub(crate) fn locked(path: &SocketPath, record: Option<Record>) -> Error {
     let message = format!("{path} is in use by another instance (lock {path}.lock held)");
     let refusal = path.refuse(Code::Locked, message);
+    let is_own = record.as_ref().is_some_and(|r| r.pid == std::process::id() && r.is_local());
     match record.map(Record::into_owner).and_then(Owner::into_holder) {
+        Some(owner) if is_own => refusal.held_by(owner).with_note("this process"),
         Some(owner) => refusal.held_by(owner),
         None => refusal,
     }
@@ -120,7 +120,8 @@ fn explain_open(path: &SocketPath, errno: Errno) -> Error {
             if matches!(errno, Errno::ACCESS | Errno::PERM)
                 && info.uid != rustix::process::geteuid().as_raw() =>
         {
-            let name = sys::user_name(info.uid).map(|name| name + ", ").unwrap_or_default();
+            let name =
+                sys::user_name(info.uid).map(|name| escape(&name) + ", ").unwrap_or_default();
             error.with_note(format_args!("owned by {name}uid {}", info.uid))
         }
         _ => error,

@@ -43,7 +43,7 @@ impl fmt::Display for Owner {
 /// Whether an [`Owner`]'s process exists.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Liveness {
-    /// It is on another host or in another PID namespace.
+    /// It is in another PID namespace or, on Linux, on another host.
     #[default]
     Unknown,
     /// A process has that number.

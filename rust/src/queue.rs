@@ -6,7 +6,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, UNIX_EPOCH};
 
-use rustix::fs::{self, Dir, FlockOperation, Mode, OFlags};
+use rustix::fs::{self, Dir, DirEntry, FlockOperation, Mode, OFlags};
 
 use crate::path::SocketPath;
 use crate::record::decimal;
@@ -85,6 +85,7 @@ impl Queue {
             // Restore the search bit, which the umask 0177 of many daemons takes away.
             Ok(()) => _ = restart(|| fs::chmod(&self.directory, Mode::RWXU)),
             Err(Errno::EXIST) => {}
+            // Never `ENOENT`: a missing parent is no lost race, and another round would not help.
             Err(_) => return Err(Errno::NOTDIR),
         }
         match sys::lstat(&self.directory)?.kind {
@@ -97,18 +98,25 @@ impl Queue {
     pub fn remove_if_deserted(&self) {
         let rmdir = || restart(|| fs::rmdir(&self.directory));
         if let Err(Errno::NOTEMPTY | Errno::EXIST) = rmdir()
-            && let Ok(mut entries) = self.scan()
-            && !entries.any(|entry| self.is_waiting(&entry))
+            && let Ok(mut entries) = self.entries()
+            && entries.all(|entry| entry.is_ok_and(|entry| !self.is_waiting(&entry)))
         {
             let _ = rmdir();
         }
     }
 
-    /// Lists the well-formed names, in no order, reading only as far as it is asked to.
-    pub fn scan(&self) -> sys::Result<impl Iterator<Item = Entry> + use<>> {
+    /// Lists the well-formed names in order, doorways first. It gives all of them or fails.
+    pub fn scan(&self) -> sys::Result<Vec<Entry>> {
+        let mut entries = self.entries()?.collect::<sys::Result<Vec<_>>>()?;
+        entries.sort_unstable();
+        Ok(entries)
+    }
+
+    /// The well-formed names, in no order, read only as far as they are asked for.
+    fn entries(&self) -> sys::Result<impl Iterator<Item = sys::Result<Entry>>> {
         let directory = Dir::new(sys::open(&self.directory, OFlags::RDONLY | OFlags::DIRECTORY)?)?;
-        let files = directory.map_while(Result::ok);
-        Ok(files.filter_map(|file| Entry::parse(file.file_name().to_str().ok()?)))
+        let parse = |file: DirEntry| Entry::parse(file.file_name().to_str().ok()?);
+        Ok(directory.filter_map(move |file| file.map(parse).transpose()))
     }
 
     /// `None` if the file is gone, or is somebody's file that merely has such a name.

@@ -14,6 +14,7 @@ use crate::sys::{self, restart};
 const RECORD_MAGIC: &[u8] = b"solosock ";
 const RECORD_HEADER: &str = "solosock 1";
 const RELEASED_RECORD: &str = "solosock 1\npid=0\n";
+const MAX_FORMAT_DIGITS: usize = 9;
 const MAX_PID: u64 = i32::MAX as u64;
 const MAX_RECORD: usize = 4096;
 /// The end of the year 9999.
@@ -23,7 +24,7 @@ const MAX_SINCE: u64 = 253_402_300_799;
 pub(crate) struct Record {
     pub pid: u32,
     host: String,
-    pidns: Option<u64>,
+    pub pidns: Option<u64>,
     since: Option<u64>,
 }
 
@@ -68,12 +69,14 @@ impl Record {
         Some(Self { pid: pid? as u32, host: host.unwrap_or_default().to_owned(), pidns, since })
     }
 
-    /// Whether the writer shared our host and PID namespace, so that we can look its pid up.
+    /// Whether we can look the writer's pid up.
     pub fn is_local(&self) -> bool {
-        !self.host.is_empty()
-            && self.host == sys::hostname()
-            && self.pidns == sys::pid_namespace()
-            && self.pidns.is_some() == sys::HAS_PID_NAMESPACES
+        self.is_local_to(sys::HAS_PID_NAMESPACES, sys::pid_namespace(), &sys::hostname())
+    }
+
+    /// The host counts only on Linux, since a Mac's name changes with its network.
+    fn is_local_to(&self, linux: bool, pidns: Option<u64>, host: &str) -> bool {
+        self.pidns == pidns && (!linux || pidns.is_some() && !host.is_empty() && self.host == host)
     }
 
     pub fn into_owner(self) -> Owner {
@@ -122,9 +125,9 @@ fn write(file: BorrowedFd<'_>, text: String) -> sys::Result<()> {
         return Ok(());
     }
     if info.size > 0 {
-        let mut head = [0; RECORD_MAGIC.len()];
-        restart(|| pread(file, &mut head, 0))?;
-        if head != RECORD_MAGIC {
+        let mut head = [0; RECORD_MAGIC.len() + MAX_FORMAT_DIGITS + "\r\n".len()];
+        let length = restart(|| pread(file, &mut head, 0))?;
+        if !starts_a_record(&head[..length]) {
             return Ok(());
         }
     }
@@ -136,4 +139,28 @@ fn write(file: BorrowedFd<'_>, text: String) -> sys::Result<()> {
         data.resize(data.len().max(info.size as usize), b'\n');
     }
     restart(|| pwrite(file, &data, 0)).map(drop)
+}
+
+/// Whether `head` begins with the whole first line of a record, in any format.
+fn starts_a_record(head: &[u8]) -> bool {
+    let Some(rest) = head.strip_prefix(RECORD_MAGIC) else { return false };
+    let digits = rest.iter().take_while(|b| b.is_ascii_digit()).count();
+    (1..=MAX_FORMAT_DIGITS).contains(&digits)
+        && matches!(rest[digits..], [b'\n', ..] | [b'\r', b'\n', ..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_renamed_host_stays_local_except_on_linux() {
+        let mac = Record::parse(b"solosock 1\npid=7\nhost=home\n").unwrap();
+        assert!(mac.is_local_to(false, None, "office"));
+        assert!(!mac.is_local_to(true, None, "home"));
+        let linux = Record { pidns: Some(5), ..mac };
+        assert!(linux.is_local_to(true, Some(5), "home"));
+        assert!(!linux.is_local_to(true, Some(5), "office"));
+        assert!(!linux.is_local_to(false, None, "home"));
+    }
 }

@@ -62,16 +62,14 @@ impl Ticket {
         };
         locked?;
 
-        let mut present: Vec<Entry> = queue.scan()?.collect();
-        present.sort_unstable();
-        let highest = present.iter().rfind(|entry| queue.stat(entry).is_some());
+        let highest = queue.scan()?.into_iter().rfind(|entry| queue.stat(entry).is_some());
         let order = highest.and_then(|entry| entry.order).unwrap_or(0) + 1;
         let ticket = own.entry.to_ticket(order).ok_or(Errno::OVERFLOW)?;
         // Touch first, or after a slow scan the others would take the new ticket for hung.
         own.touch();
         restart(|| fs::rename(&doorway, queue.path_of(&ticket)))?;
         own.entry = ticket;
-        own.doorways = queue.scan()?.filter(|entry| !entry.is_ticket()).collect();
+        own.doorways = queue.scan()?.into_iter().filter(|entry| !entry.is_ticket()).collect();
         Ok(own)
     }
 
@@ -93,21 +91,19 @@ impl Ticket {
     }
 
     /// The nearest file with a live owner that we must wait for, or `None` if it is our
-    /// turn. Files of dead and hung owners are removed on the way.
-    pub fn blocker(&mut self) -> Option<Entry> {
+    /// turn. Files of dead and hung owners are removed on the way. It fails if the scan does.
+    pub fn blocker(&mut self) -> sys::Result<Option<Entry>> {
         self.doorways.retain(|doorway| self.queue.is_waiting(doorway));
         if self.first || !self.doorways.is_empty() {
-            return self.doorways.last().cloned();
+            return Ok(self.doorways.last().cloned());
         }
         if !self.earlier.last().is_some_and(|nearest| self.queue.is_waiting(nearest)) {
-            if let Ok(entries) = self.queue.scan() {
-                self.earlier = entries.filter(|e| e.is_ticket() && *e < self.entry).collect();
-                self.earlier.sort_unstable();
-            }
+            self.earlier = self.queue.scan()?;
+            self.earlier.retain(|entry| entry.is_ticket() && *entry < self.entry);
             while self.earlier.pop_if(|nearest| !self.queue.is_waiting(nearest)).is_some() {}
         }
         self.first = self.earlier.is_empty();
-        self.earlier.last().cloned()
+        Ok(self.earlier.last().cloned())
     }
 
     pub fn count_ahead(&self) -> usize {

@@ -36,7 +36,7 @@ use ::tokio::net::{UnixStream, unix::SocketAddr};
 use ::tokio::sync::Notify;
 use ::tokio::time;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::guard::Guard;
 use crate::listener::{self, closed};
 use crate::lock::Lock;
@@ -95,10 +95,19 @@ impl Listener {
 
     /// The async form of [`guard`](crate::Listener::guard).
     pub async fn guard(&self) -> Result<()> {
+        self.guard_with(drop).await
+    }
+
+    /// The async form of [`guard_with`](crate::Listener::guard_with). A dropped future
+    /// returns nothing, so keep the last failure in the callback if you need it then.
+    pub async fn guard_with(&self, mut on_failure: impl FnMut(Error)) -> Result<()> {
         let (mut guard, shared) = (Guard::new(self.inner.generation), &self.inner.shared);
         loop {
             let closed = self.closed.0.notified();
             let Some(pause) = guard.look(&shared.path, &mut shared.state())? else { return Ok(()) };
+            if let Some(failure) = guard.failure.take() {
+                on_failure(failure);
+            }
             let _ = time::timeout(pause, closed).await;
         }
     }

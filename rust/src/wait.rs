@@ -27,6 +27,8 @@ use crate::watch::Watcher;
 const POLL_LIMIT: Duration = Duration::from_millis(50);
 /// Tries made without sleeping after a close event, which comes just before the lock is free.
 const EAGER_TRIES: usize = 8;
+/// Tries in a row that prove a disk full. A queue can come and go unseen during a single one.
+const FULL_TRIES: u32 = 2;
 
 impl Options {
     /// Like [`open`](Self::open), but waits while the path is in use, for `timeout` at
@@ -73,6 +75,10 @@ pub(crate) struct Waiter {
     attempts: u64,
     refusal: Option<Error>,
     ticket: Option<Ticket>,
+    /// Whether any try has found the disk full. If so, we stay out of the queue.
+    out_of_room: bool,
+    /// How many tries in a row have found it full with no queue to blame.
+    full_tries: u32,
     /// What we waited for in the queue at the last look.
     blocker: Option<Entry>,
     locker: Locker,
@@ -99,6 +105,8 @@ impl Waiter {
             attempts: 0,
             refusal: None,
             ticket: None,
+            out_of_room: false,
+            full_tries: 0,
             blocker: None,
             locker: Locker::default(),
             backoff: Backoff::default(),
@@ -136,11 +144,10 @@ impl Waiter {
             if blocker != self.blocker {
                 (self.blocker, self.backoff) = (blocker, Backoff::default());
             }
-            if self.blocker.is_none() {
-                match self.attempt() {
-                    Err(refusal) if refusal.in_use() => self.refusal = Some(refusal),
-                    outcome => return outcome.map(Break),
-                }
+            if self.blocker.is_none()
+                && let Some(shared) = self.take_turn()?
+            {
+                return Ok(Break(shared));
             }
             let left = self.timeout.saturating_sub(self.started.elapsed());
             if left.is_zero() {
@@ -163,6 +170,9 @@ impl Waiter {
     /// Enters the queue unless we are in it, and gives what we must wait for there. The
     /// first try needs no ticket if nobody waits, and no try does if no queue can be had.
     fn find_blocker(&mut self) -> Option<Entry> {
+        if self.out_of_room {
+            return None;
+        }
         if !self.ticket.as_mut().is_some_and(Ticket::renew) {
             let queue = Queue::new(&self.path);
             if self.ticket.take().is_none() && self.attempts == 0 && queue.is_absent() {
@@ -170,7 +180,30 @@ impl Waiter {
             }
             self.ticket = Ticket::enter(&queue);
         }
-        self.ticket.as_mut()?.blocker()
+        // A failed scan tells nothing of who is ahead, so we give up our place.
+        self.ticket.as_mut()?.blocker().inspect_err(|_| self.ticket = None).ok()?
+    }
+
+    /// Tries once. `None` is a refusal that more waiting may cure.
+    fn take_turn(&mut self) -> Result<Option<Arc<Shared>>> {
+        let queue = Queue::new(&self.path);
+        let had_no_queue = self.ticket.is_none() && queue.is_absent();
+        let refusal = match self.attempt() {
+            Err(refusal) if refusal.in_use() || refusal.is_out_of_room() => refusal,
+            outcome => return outcome.map(Some),
+        };
+        let is_full = refusal.is_out_of_room() && had_no_queue && queue.is_absent();
+        self.full_tries = if is_full { self.full_tries + 1 } else { 0 };
+        if self.full_tries == FULL_TRIES {
+            return Err(refusal);
+        }
+        // The queue may have taken the inode that the socket needs, as may a dead waiter's ticket.
+        if refusal.is_out_of_room() {
+            (self.ticket, self.out_of_room) = (None, true);
+            queue.remove_if_deserted();
+        }
+        self.refusal = Some(refusal);
+        Ok(None)
     }
 
     /// The opening sequence, except that a refusal leaves the lock file open.

@@ -26,6 +26,10 @@ impl Watcher {
             return false;
         }
         self.stop();
+        // A watch is made by name, and a deleted file's name may be another file's by now.
+        if sys::leads_to(path, id) != Ok(true) {
+            return false;
+        }
         self.fd = self.fd.take().or_else(|| sys::new_watcher().ok().map(Arc::new));
         self.watch = self.fd.as_ref().and_then(|fd| Some((id, sys::watch(fd, path).ok()?)));
         self.is_active()

@@ -9,6 +9,7 @@ use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::fs::{self, Mode};
 use rustix::path::Arg;
 
+use super::proc_files;
 use super::proc_locks;
 use super::unix::{Errno, FileId, FileInfo, Holder, Result, restart};
 
@@ -20,14 +21,22 @@ pub(crate) fn pid_namespace() -> Option<u64> {
     Some(FileInfo::from(restart(|| fs::stat("/proc/self/ns/pid")).ok()?).id.inode)
 }
 
-pub(crate) fn find_holder(_path: &Path, id: FileId) -> Holder {
-    proc_locks::search(id, pid_namespace(), || std::fs::read_to_string("/proc/locks").ok())
+pub(crate) fn find_holder(path: &Path, id: FileId) -> Holder {
+    let read = || std::fs::read_to_string("/proc/locks").ok();
+    proc_locks::search(id, pid_namespace(), read, |device, pid| {
+        proc_files::mount_device(path) == Some(device)
+            && pid.is_none_or(|pid| proc_files::may_have_open(pid, id))
+    })
 }
 
 /// Sets the mode that bind will give the file. A connect checks permission first and
 /// listening later, so a stranger who passed a looser mode now would get in after listen.
 pub(crate) fn make_private(socket: impl AsFd) -> Result<()> {
-    restart(|| fs::fchmod(&socket, Mode::RUSR | Mode::WUSR))
+    match restart(|| fs::fchmod(&socket, Mode::RUSR | Mode::WUSR)) {
+        // WSL 1 may refuse, as macOS does. The mode is still set before listen.
+        Err(Errno::INVAL | Errno::NOSYS | Errno::OPNOTSUPP) => Ok(()),
+        outcome => outcome,
+    }
 }
 
 /// rustix lacks `fchmodat2`, and the C library's stand-in for it needs /proc.

@@ -3,6 +3,8 @@
 mod unix;
 mod users;
 #[cfg(target_os = "linux")]
+mod proc_files;
+#[cfg(target_os = "linux")]
 mod proc_locks;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "bsd.rs")]

@@ -1,6 +1,6 @@
 //! Finding a lock's holder in /proc/locks, which takes no lock and needs no access.
 
-use rustix::fs::{major, minor};
+use rustix::fs::makedev;
 
 use super::unix::{FileId, Holder};
 
@@ -8,14 +8,18 @@ const INITIAL_PID_NAMESPACE: u64 = 0xEFFF_FFFC;
 
 /// Finds the holder of file `id` in the tables that `read` gives. A line proves that the
 /// lock is held, but a missing line proves it free only if the table is complete.
+///
+/// On btrfs, and overlayfs over two filesystems, the table and `stat` disagree about the
+/// device. `is_alias` says whether our inode number, with such a device and holder, is our file.
 pub(super) fn search(
     id: FileId,
     pidns: Option<u64>,
     read: impl FnMut() -> Option<String>,
+    is_alias: impl Fn(u64, Option<u32>) -> bool,
 ) -> Holder {
     let mut previous = String::new();
     for table in std::iter::from_fn(read).take(4) {
-        let found = find_line(&table, id);
+        let found = find_line(&table, id, &is_alias);
         if found != Holder::Nobody {
             return found;
         }
@@ -33,22 +37,25 @@ pub(super) fn search(
 
 /// Reads lines like `3: FLOCK  ADVISORY  WRITE 4242 fe:00:131 0 EOF`. A request that is
 /// only waiting has `->` before its type.
-fn find_line(table: &str, id: FileId) -> Holder {
+fn find_line(table: &str, id: FileId, is_alias: impl Fn(u64, Option<u32>) -> bool) -> Holder {
     let inode = format!(":{}", id.inode);
-    let name = format!("{:02x}:{:02x}{inode}", major(id.device), minor(id.device));
     let mut state = Holder::Nobody;
     for line in table.lines() {
         let fields: Vec<&str> = line.split_whitespace().collect();
         let [_, "FLOCK", _, _, pid, file, ..] = fields[..] else { continue };
-        if file == name {
-            return Holder::Somebody(pid.parse().ok().filter(|&pid| pid > 0));
+        let Some(device) = file.strip_suffix(&inode).and_then(parse_device) else { continue };
+        let pid = pid.parse().ok().filter(|&pid| pid > 0);
+        if device == id.device || is_alias(device, pid) {
+            return Holder::Somebody(pid);
         }
-        // On btrfs and overlayfs, stat and this table disagree about the device.
-        if file.ends_with(&inode) {
-            state = Holder::Unknown;
-        }
+        state = Holder::Unknown;
     }
     state
+}
+
+fn parse_device(text: &str) -> Option<u64> {
+    let (major, minor) = text.split_once(':')?;
+    Some(makedev(u32::from_str_radix(major, 16).ok()?, u32::from_str_radix(minor, 16).ok()?))
 }
 
 #[cfg(test)]
@@ -56,9 +63,10 @@ mod tests {
     use super::*;
 
     fn search_in(pidns: u64, tables: &[&str]) -> Holder {
-        let id = FileId { device: rustix::fs::makedev(0xfe, 0), inode: 131 };
+        let id = FileId { device: makedev(0xfe, 0), inode: 131 };
         let mut tables = tables.iter().map(|table| table.to_string());
-        search(id, Some(pidns), || tables.next())
+        let is_alias = |device, pid| (device, pid) == (makedev(0, 23), Some(42));
+        search(id, Some(pidns), || tables.next(), is_alias)
     }
 
     #[test]
@@ -70,6 +78,8 @@ mod tests {
             ("1: POSIX  ADVISORY  WRITE 42 fe:00:131 0 EOF", Holder::Nobody),
             ("1: FLOCK  ADVISORY  WRITE 42 fe:00:1131 0 EOF", Holder::Nobody),
             ("1: FLOCK  ADVISORY  WRITE 42 00:2a:131 0 EOF", Holder::Unknown),
+            ("1: FLOCK  ADVISORY  WRITE 42 00:17:131 0 EOF", Holder::Somebody(Some(42))),
+            ("1: FLOCK  ADVISORY  WRITE 43 00:17:131 0 EOF", Holder::Unknown),
         ] {
             assert_eq!(search_in(INITIAL_PID_NAMESPACE, &[line]), want, "{line}");
         }

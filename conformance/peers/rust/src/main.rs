@@ -25,6 +25,8 @@ struct Peer {
     server: Mutex<Option<Arc<Server>>>,
     /// Earlier locks, which dropping would release.
     earlier: Mutex<Vec<Lock>>,
+    /// The refusal from the latest guard's latest failed check.
+    guard_failure: Mutex<Option<watch::Receiver<Value>>>,
     /// Each async wait has a receiver, and drops it once it has left the queue.
     ending: watch::Sender<bool>,
 }
@@ -34,16 +36,25 @@ fn main() {
     send(&json!("hello"), Ok(json!({ "pid": std::process::id() })));
     for line in io::stdin().lock().lines().map_while(Result::ok) {
         let request: Value = serde_json::from_str(&line).unwrap_or_default();
-        if matches!(request["op"].as_str(), Some("wait" | "wait-lock" | "guard")) {
-            let (peer, ending) = (Arc::clone(&peer), peer.ending.subscribe());
-            let server = peer.server();
-            thread::spawn(move || {
-                if let Some(reply) = peer.handle_slow(&request, server, ending).transpose() {
-                    send(&request["op"], reply);
-                }
-            });
-        } else {
-            send(&request["op"], peer.handle(&request));
+        match request["op"].as_str() {
+            Some("wait" | "wait-lock") => {
+                let (peer, ending) = (Arc::clone(&peer), peer.ending.subscribe());
+                thread::spawn(move || {
+                    if let Some(reply) = peer.wait(&request, ending).transpose() {
+                        send(&request["op"], reply);
+                    }
+                });
+            }
+            Some("guard") => {
+                let (server, (failure, receiver)) = (peer.server(), watch::channel(Value::Null));
+                *peer.guard_failure.lock().unwrap() = Some(receiver);
+                thread::spawn(move || send(&request["op"], guard(server, failure)));
+            }
+            Some("guard-failure") => {
+                let failure = peer.guard_failure.lock().unwrap().clone();
+                thread::spawn(move || send(&request["op"], guard_failure(failure)));
+            }
+            _ => send(&request["op"], peer.handle(&request)),
         }
     }
     peer.end();
@@ -85,16 +96,11 @@ impl Peer {
     }
 
     /// Gives `None` for a wait that was abandoned.
-    fn handle_slow(
+    fn wait(
         &self,
         request: &Value,
-        server: Result<Arc<Server>, Value>,
         mut ending: watch::Receiver<bool>,
     ) -> Result<Option<Value>, Value> {
-        if request["op"] == "guard" {
-            drop(ending);
-            return server?.guard().map(|()| Some(json!({}))).map_err(refusal);
-        }
         let (path, options) = (text(request, "path")?, options(request)?);
         let listens = request["op"] == "wait";
         if let Some(timeout) = number(request, "timeoutMs")?.map(Duration::from_millis) {
@@ -156,6 +162,17 @@ impl Peer {
         }
         let _ = self.with_lock(Lock::close);
     }
+}
+
+fn guard(server: Result<Arc<Server>, Value>, failure: watch::Sender<Value>) -> Reply {
+    server?.guard(|error| _ = failure.send_replace(refusal(error))).map_err(refusal)?;
+    Ok(json!({}))
+}
+
+fn guard_failure(failure: Option<watch::Receiver<Value>>) -> Reply {
+    let mut failure = failure.ok_or_else(|| confusion("there is no guard"))?;
+    let latest = block_on(failure.wait_for(Value::is_object));
+    Err(latest.map_err(|_| confusion("the guard ended with no failed check"))?.clone())
 }
 
 fn send(op: &Value, reply: Reply) {

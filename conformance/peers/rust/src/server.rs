@@ -72,10 +72,10 @@ impl Server {
         }
     }
 
-    pub fn guard(&self) -> Result<(), Error> {
+    pub fn guard(&self, on_failure: impl FnMut(Error)) -> Result<(), Error> {
         match &self.listener {
-            AnyListener::Blocking(listener) => listener.guard(),
-            AnyListener::Async(listener) => block_on(listener.guard()),
+            AnyListener::Blocking(listener) => listener.guard_with(on_failure),
+            AnyListener::Async(listener) => block_on(listener.guard_with(on_failure)),
         }
     }
 
