@@ -10,9 +10,12 @@
 
 #include "call.h"
 
-// open(path, "read" | "create" | "create-new")
+// open(path, "read" | "create" | "create-new"), or on Linux "path", which needs no access to the file.
 static napi_value js_open(const Call *call) {
   static const Choice hows[] = {
+#ifdef O_PATH
+      {"path", O_PATH},
+#endif
       {"read", O_RDONLY}, {"create", O_RDWR | O_CREAT}, {"create-new", O_RDWR | O_CREAT | O_EXCL}, {0}};
   char path[MAX_STRING];
   int flags, fd;

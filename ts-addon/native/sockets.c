@@ -43,7 +43,8 @@ static napi_value js_socket(const Call *call) {
   if (fd >= 0) {
     int result;
     RETRY(result, fchmod(fd, 0600));
-    if (result < 0) {
+    // WSL 1 may refuse this on a socket. The mode is then set only after bind, as on macOS.
+    if (result < 0 && errno != EINVAL && errno != ENOSYS && errno != EOPNOTSUPP) {
       close_keeping_errno(fd);
       fd = -1;
     }

@@ -1,6 +1,7 @@
 // The public types. The classes behind them stay private to the package.
 
 import type { Server } from "node:net";
+import type { Owner, SolosockError } from "./errors.js";
 
 /** Who may connect to a socket. */
 export interface ListenOptions {
@@ -15,10 +16,17 @@ export interface AbortOptions {
   signal?: AbortSignal | undefined;
 }
 
+export interface GuardOptions extends AbortOptions {
+  /** Called for each check that fails and will be retried. If it throws, the guard rejects with that error. */
+  onError?: ((error: SolosockError) => void) | undefined;
+}
+
 /** A server's hold on a socket path. */
 export interface Listener {
   /** Whether the call that made this listener removed a stale socket. */
   readonly replacedStale: boolean;
+  /** Why a guard's latest check failed, if it did. It outlasts the guard, so it can be read after an abort. */
+  readonly guardFailure?: SolosockError | undefined;
   /**
    * Removes the socket, waits for connections to end as `server.close` does, and then
    * releases the lock, unless the listener came from {@link Lock.listen}. Later calls
@@ -30,7 +38,7 @@ export interface Listener {
    * Resolves when the listener closes. Rejects with the code `lost` when the path cannot
    * be had back, and with the signal's reason when that aborts.
    */
-  guard(options?: AbortOptions): Promise<void>;
+  guard(options?: GuardOptions): Promise<void>;
   [Symbol.asyncDispose](): Promise<void>;
 }
 
@@ -52,17 +60,6 @@ export interface Lock {
    */
   close(): Promise<void>;
   [Symbol.asyncDispose](): Promise<void>;
-}
-
-/** A hint for people. Process numbers are reused: never signal one on the strength of this. */
-export interface Owner {
-  /** In the owner's own PID namespace. */
-  readonly pid: number;
-  /** With control characters escaped. */
-  readonly host: string;
-  readonly since: Date | undefined;
-  /** Always `unknown` for another host or PID namespace. */
-  readonly liveness: "unknown" | "alive" | "dead";
 }
 
 /** What `inspect` found. */

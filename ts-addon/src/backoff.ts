@@ -38,6 +38,7 @@ export class Backoff {
   };
 
   close(): void {
+    clearTimeout(this.#timer);
     this.#signal?.removeEventListener("abort", this.wake);
   }
 }

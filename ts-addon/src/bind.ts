@@ -1,5 +1,5 @@
 import { type BigIntStats, chmodSync } from "node:fs";
-import { attempt, hasCode } from "./errors.js";
+import { attempt, escapeControls, hasCode } from "./errors.js";
 import type { SocketPath } from "./path.js";
 import { probe } from "./stale.js";
 import type { FileID } from "./sys/system.js";
@@ -62,7 +62,9 @@ function grant(path: SocketPath, { group, mode }: Access, bound: BigIntStats): v
     try {
       path.sys.chown(path.abs, group.gid);
     } catch (cause) {
-      const hint = hasCode(cause, "EPERM") ? ` (this process is not a member of group ${group.name})` : "";
+      const hint = hasCode(cause, "EPERM")
+        ? ` (this process is not a member of group ${escapeControls(group.name)})`
+        : "";
       throw path.failed("setting group of", cause, hint);
     }
   }

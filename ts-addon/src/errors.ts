@@ -1,8 +1,19 @@
-import type { Owner } from "./api.js";
+import { constants } from "node:os";
 
 /** The kinds of refusal. The strings are stable, and the same in every implementation. */
 export type ErrorCode =
   "locked" | "live" | "not-socket" | "invalid-path" | "invalid-option" | "io" | "lost" | "unsupported";
+
+/** A hint for people. Process numbers are reused: never signal one on the strength of this. */
+export interface Owner {
+  /** In the owner's own PID namespace. */
+  readonly pid: number;
+  /** With control characters escaped. */
+  readonly host: string;
+  readonly since: Date | undefined;
+  /** Always `unknown` for another host or PID namespace. */
+  readonly liveness: "unknown" | "alive" | "dead";
+}
 
 /** A refusal. The system's own error, where there is one, is its `cause`. */
 export class SolosockError extends Error {
@@ -11,6 +22,8 @@ export class SolosockError extends Error {
   readonly path: string;
   /** For `locked`, the holder if it is known. */
   declare readonly owner?: Owner;
+  /** For `locked` and `live`, what `server.listen` gives for a path in use: `-os.constants.errno.EADDRINUSE`. */
+  declare readonly errno?: number;
 
   constructor(
     code: ErrorCode,
@@ -22,6 +35,7 @@ export class SolosockError extends Error {
     this.code = code;
     this.path = path;
     if (details.owner) this.owner = details.owner;
+    if (code === "locked" || code === "live") this.errno = -constants.errno.EADDRINUSE;
   }
 
   static {

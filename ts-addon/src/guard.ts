@@ -2,21 +2,26 @@
 
 import type { Backoff } from "./backoff.js";
 import { bind, type Socket } from "./bind.js";
-import { attempt, hasCode } from "./errors.js";
+import { attempt, hasCode, SolosockError } from "./errors.js";
 import { checkLock, type LockFile, lock, record, release } from "./lockfile.js";
 import { isSameFile } from "./sys/system.js";
 
 const guardIntervalMs = 1000;
 
-/** Runs one repair, and sleeps until the next is due. Throws if the path cannot be had back. */
-export function guardOnce(run: () => void, backoff: Backoff): Promise<void> {
+/** Runs one repair, and returns a setback that may pass, such as EMFILE. Throws if the path cannot be had back. */
+export function check(run: () => void): SolosockError | undefined {
   try {
     run();
+    return undefined;
   } catch (error) {
-    if (hasCode(error, "lost", "unsupported")) throw error;
-    // Any other failure, such as EMFILE, may be brief, so the next try comes sooner.
-    return backoff.sleep(backoff.next(guardIntervalMs));
+    if (!(error instanceof SolosockError) || hasCode(error, "lost", "unsupported")) throw error;
+    return error;
   }
+}
+
+/** Sleeps until the next check, which comes sooner after a setback. */
+export function pause(backoff: Backoff, setback: SolosockError | undefined): Promise<void> {
+  if (setback) return backoff.sleep(backoff.next(guardIntervalMs));
   backoff.reset();
   return backoff.sleep(guardIntervalMs);
 }
@@ -26,7 +31,7 @@ export function repair(file: LockFile, socket: Socket): Socket | undefined {
   const { path } = file;
   const lost = (why: string) => path.refuse("lost", `${path.given} was lost: ${why}`);
   const somethingElse = "something else is at the path";
-  const info = unlessGone(() => path.sys.lstat(path.abs));
+  const info = path.step("checking", () => unlessGone(() => path.sys.lstat(path.abs)));
   if (info && !isSameFile(info, socket.id)) throw lost(somethingElse);
   try {
     if (!checkLock(file)) relock(file);

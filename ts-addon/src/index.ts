@@ -10,8 +10,8 @@ import { Queue } from "./queue.js";
 import { validateServer } from "./server.js";
 import { wait } from "./wait.js";
 
-export type { AbortOptions, Listener, ListenOptions, Lock, Owner, Status } from "./api.js";
-export { type ErrorCode, SolosockError } from "./errors.js";
+export type { AbortOptions, GuardOptions, Listener, ListenOptions, Lock, Status } from "./api.js";
+export { type ErrorCode, type Owner, SolosockError } from "./errors.js";
 
 /**
  * Makes `server` the only listener on `sockPath`, or rejects with a `SolosockError` having
@@ -27,7 +27,7 @@ export async function openListener(server: Server, sockPath: string, options?: L
 /**
  * {@link openListener} for a standby: while the path is in use, it waits. Standbys are served
  * in order of arrival, and a live holder is never displaced. Any refusal but `locked` or
- * `live` ends the wait.
+ * `live` ends the wait, except a full disk while the queue may be what fills it.
  *
  * When the signal aborts, it rejects with the last refusal's code and owner, a message that
  * says how the wait stood, and the signal's reason as `cause`. Nothing is left behind.

@@ -1,11 +1,11 @@
-import { readFileSync } from "node:fs";
 import type { Status } from "./api.js";
 import { attempt, escapeControls, hasCode } from "./errors.js";
-import { asHolder, isLocal, liveness, ownerOf, ownHost, pidNamespace } from "./owner.js";
+import { asHolder, inOurNamespace, liveness, ownerOf, ownHost, pidNamespace } from "./owner.js";
 import type { SocketPath } from "./path.js";
 import { type Record, readRecord } from "./record.js";
 import { examine } from "./stale.js";
-import { type LockStatus, searchLocks } from "./sys/proclocks.js";
+import type { OpenHow } from "./sys/addon.js";
+import { holds, type LockStatus, mountDevice, readLocks, searchLocks } from "./sys/proclocks.js";
 import type { FileID } from "./sys/system.js";
 
 export function inspectSocket(path: SocketPath): Status["socket"] {
@@ -23,8 +23,10 @@ export function inspectLock(path: SocketPath): Pick<Status, "lock" | "owner"> {
   if (!info?.isFile()) return { lock: "unknown", owner: undefined };
   const { lock, pid } = findHolder(path, info);
   const record = peekRecord(path);
-  if (pid && !(record?.pid === pid && isLocal(record))) {
-    // Report the pid that the kernel names, since the record may be an earlier owner's.
+  if (pid) {
+    // The kernel has named the holder. A record that agrees is local, even if the host has been renamed.
+    if (record?.pid === pid && inOurNamespace(record)) return { lock, owner: asHolder(ownerOf(record, true)) };
+    // Any other record is an earlier owner's.
     const owner = { pid, host: escapeControls(ownHost()), since: undefined, liveness: liveness(pid) };
     return { lock, owner: asHolder(owner) };
   }
@@ -34,18 +36,18 @@ export function inspectLock(path: SocketPath): Pick<Status, "lock" | "owner"> {
 
 /** Reads the record without creating or locking its file. */
 export function peekRecord(path: SocketPath): Record | undefined {
-  return peek(path, (fd) => readRecord(path.sys, fd));
+  return peek(path, "read", (fd) => readRecord(path.sys, fd));
 }
 
 function findHolder(path: SocketPath, id: FileID): LockStatus {
   if (process.platform === "linux") {
-    return searchLocks(id, pidNamespace(), () => readFileSync("/proc/locks", "latin1"));
+    return searchLocks(id, pidNamespace(), { readLocks, mountDevice: () => peek(path, "path", mountDevice), holds });
   }
-  return { lock: peek(path, (fd) => (path.sys.isLocked(fd) ? "held" : "free")) ?? "unknown" };
+  return { lock: peek(path, "read", (fd) => (path.sys.isLocked(fd) ? "held" : "free")) ?? "unknown" };
 }
 
-function peek<T>({ sys, lockName }: SocketPath, look: (fd: number) => T): T | undefined {
-  const fd = attempt(() => sys.open(lockName, "read"));
+function peek<T>({ sys, lockName }: SocketPath, how: OpenHow, look: (fd: number) => T): T | undefined {
+  const fd = attempt(() => sys.open(lockName, how));
   if (fd === undefined) return undefined;
   const seen = attempt(() => look(fd));
   attempt(() => sys.close(fd));

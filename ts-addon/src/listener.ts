@@ -1,13 +1,13 @@
 // Opening and closing.
 
 import type { Server } from "node:net";
-import type { AbortOptions, Listener, ListenOptions } from "./api.js";
+import type { GuardOptions, Listener, ListenOptions } from "./api.js";
 import { Backoff } from "./backoff.js";
 import { type Access, bind, type Socket, unlinkSocket } from "./bind.js";
-import { attempt } from "./errors.js";
-import { guardOnce, repair } from "./guard.js";
+import { attempt, type SolosockError } from "./errors.js";
+import { check, pause, repair } from "./guard.js";
 import { type LockFile, lock, record, release } from "./lockfile.js";
-import { validate, validateSignal } from "./options.js";
+import { validate, validateOnError, validateSignal } from "./options.js";
 import type { SocketPath } from "./path.js";
 import { type Retired, rebind } from "./rebind.js";
 import { inService, interceptClose, listen } from "./server.js";
@@ -36,6 +36,7 @@ export function openUnder(file: LockFile, server: Server, access: Access, afterC
 
 export class SocketListener implements Listener {
   readonly replacedStale: boolean;
+  guardFailure: SolosockError | undefined;
   readonly #file: LockFile;
   readonly #server: Server;
   readonly #afterClose: () => void;
@@ -112,15 +113,22 @@ export class SocketListener implements Listener {
     }
   }
 
-  async guard(options?: AbortOptions): Promise<void> {
+  async guard(options?: GuardOptions): Promise<void> {
     const signal = validateSignal(this.#file.path, options);
+    const onError = validateOnError(this.#file.path, options);
     // The server decides whether the process lives, and it may have been unref'd.
     const backoff = new Backoff(signal, { keepsAlive: false });
     this.#guards.add(backoff);
     try {
       while (this.#state === "open" && this.#server.listening) {
         signal?.throwIfAborted();
-        await guardOnce(() => this.#repair(), backoff);
+        const setback = check(() => this.#repair());
+        // A starter holds the lock for a moment before its probe refuses, which is no failure.
+        this.guardFailure = setback?.code === "locked" ? undefined : setback;
+        // Begin the sleep first, so that an onError that aborts or closes cuts it short.
+        const paused = pause(backoff, setback);
+        if (this.guardFailure) onError?.(this.guardFailure);
+        await paused;
       }
     } finally {
       this.#guards.delete(backoff);

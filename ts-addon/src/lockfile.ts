@@ -1,6 +1,6 @@
 // The lock and record steps, and their undoing.
 
-import { attempt, hasCode, type SolosockError } from "./errors.js";
+import { attempt, escapeControls, hasCode, type SolosockError } from "./errors.js";
 import { holderOf, ownRecord } from "./owner.js";
 import type { SocketPath } from "./path.js";
 import { formatRecord, readRecord, releasedRecord, writeRecord } from "./record.js";
@@ -57,7 +57,7 @@ export function checkLock({ path, id }: LockFile): boolean {
   return path.lockStep("checking lock", () => path.sys.leadsTo(path.lockName, id));
 }
 
-/** Tries for the lock. It keeps a busy file open, so that a waiter's next try is one system call. */
+/** Tries for the lock. It keeps a busy file open, so a waiter waits for that file's holder even if the file is deleted. */
 export class Locker {
   readonly #path: SocketPath;
   #file: LockFile | undefined;
@@ -122,7 +122,7 @@ function explain({ sys, lockName }: SocketPath, cause: unknown): string {
   const info = attempt(() => sys.lstat(lockName));
   if (info && !info.isFile()) return `not a regular file (${kindOf(info)})`;
   if (info && hasCode(cause, "EACCES", "EPERM") && Number(info.uid) !== process.geteuid?.()) {
-    const name = sys.userName(Number(info.uid));
+    const name = escapeControls(sys.userName(Number(info.uid)));
     return `${sys.describe(cause)} (owned by ${name && `${name}, `}uid ${info.uid})`;
   }
   return sys.describe(cause);

@@ -1,4 +1,4 @@
-import type { AbortOptions, ListenOptions } from "./api.js";
+import type { AbortOptions, GuardOptions, ListenOptions } from "./api.js";
 import type { Access } from "./bind.js";
 import { escapeControls } from "./errors.js";
 import { type SocketPath, typeName } from "./path.js";
@@ -38,6 +38,13 @@ export function validateSignal(path: SocketPath, options: AbortOptions = {}): Ab
     throw path.refuse("invalid-option", `invalid signal: it is ${typeName(signal)}; ${remedy}`);
   }
   return signal;
+}
+
+export function validateOnError(path: SocketPath, { onError }: GuardOptions = {}): GuardOptions["onError"] {
+  if (onError !== undefined && typeof onError !== "function") {
+    throw path.refuse("invalid-option", `invalid onError: it is ${typeName(onError)}; give a function`);
+  }
+  return onError;
 }
 
 function validateIsObject(path: SocketPath, options: unknown): void {

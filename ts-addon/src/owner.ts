@@ -1,15 +1,14 @@
-import { statSync } from "node:fs";
 import { hostname } from "node:os";
-import type { Owner } from "./api.js";
-import { attempt, escapeControls, hasCode } from "./errors.js";
+import { attempt, escapeControls, hasCode, type Owner } from "./errors.js";
 import type { Record } from "./record.js";
+import { identify } from "./sys/system.js";
 
 let pidns: bigint | undefined;
 
 /** The inode of our PID namespace, which never changes, or 0 if there is none to be had. */
 export function pidNamespace(): bigint {
   if (process.platform !== "linux") return 0n;
-  pidns ??= attempt(() => statSync("/proc/self/ns/pid", { bigint: true }).ino);
+  pidns ??= attempt(() => identify("/proc/self/ns/pid").ino);
   return pidns ?? 0n;
 }
 
@@ -21,18 +20,24 @@ export function ownRecord(): Record {
   return { pid: process.pid, host: ownHost(), pidns: pidNamespace(), since: Math.floor(Date.now() / 1000) };
 }
 
-/** Whether the record comes from our host and PID namespace. Only then does its pid name a process that we can test. */
-export function isLocal(record: Record): boolean {
-  const comparable = record.host !== "" && (record.pidns !== 0n || process.platform !== "linux");
-  return comparable && record.host === ownHost() && record.pidns === pidNamespace();
+export function inOurNamespace({ pidns }: Record): boolean {
+  return pidns === pidNamespace() && (pidns !== 0n || process.platform !== "linux");
 }
 
-export function ownerOf(record: Record): Owner {
+/**
+ * Whether the record's pid names a process that we can test. Only Linux compares the host,
+ * since a Mac's name changes with its network.
+ */
+function isLocal(record: Record): boolean {
+  return inOurNamespace(record) && (process.platform !== "linux" || record.host === ownHost());
+}
+
+export function ownerOf(record: Record, local = isLocal(record)): Owner {
   return {
     pid: record.pid,
     host: escapeControls(record.host),
     since: record.since ? new Date(record.since * 1000) : undefined,
-    liveness: isLocal(record) ? liveness(record.pid) : "unknown",
+    liveness: local ? liveness(record.pid) : "unknown",
   };
 }
 

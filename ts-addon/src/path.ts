@@ -1,6 +1,5 @@
 import { type BigIntStats, realpathSync } from "node:fs";
-import type { Owner } from "./api.js";
-import { attempt, type ErrorCode, escapeControls, SolosockError } from "./errors.js";
+import { attempt, type ErrorCode, escapeControls, type Owner, SolosockError } from "./errors.js";
 import { loadAddon } from "./sys/addon.js";
 import { kindOf, System } from "./sys/system.js";
 
@@ -92,11 +91,13 @@ export class SocketPath {
   locked(owner: Owner | undefined): SolosockError {
     let message = `${this.given} is in use by another instance (lock ${this.given}.lock held)`;
     if (owner) message += `: pid ${owner.pid}${owner.host && ` on ${owner.host}`}`;
-    return new SolosockError("locked", this.given, message, { owner });
+    // Only a local owner is known to be alive, so the same number means the same process.
+    if (owner?.pid === process.pid && owner.liveness === "alive") message += " (this process)";
+    return new SolosockError("locked", this.given, message, { owner, cause: this.sys.addressInUse() });
   }
 
   live(): SolosockError {
-    return this.refuse("live", `${this.given} is in use by another process`);
+    return this.refuse("live", `${this.given} is in use by another process`, this.sys.addressInUse());
   }
 
   notSocket(info: BigIntStats): SolosockError {

@@ -1,7 +1,7 @@
 // The directory PATH.queue. It decides only who tries next. Exclusion never rests on it,
 // which is why its failures can be ignored.
 
-import { lstatSync, readdirSync, rmdirSync, type Stats } from "node:fs";
+import { chmodSync, lstatSync, mkdirSync, readdirSync, rmdirSync, type Stats } from "node:fs";
 import { attempt, hasCode } from "./errors.js";
 import type { SocketPath } from "./path.js";
 import type { System } from "./sys/system.js";
@@ -37,10 +37,21 @@ export class Queue {
     return peek(this.dir)?.isDirectory() ?? false;
   }
 
-  /** Returns the entries that it can read, in no order. */
+  /** Makes the directory, and returns false if it neither could nor found the name taken. */
+  make(): boolean {
+    try {
+      mkdirSync(this.dir, 0o700);
+    } catch (error) {
+      return hasCode(error, "EEXIST");
+    }
+    attempt(() => chmodSync(this.dir, 0o700)); // daemons on sockets often run under umask 0177
+    return true;
+  }
+
+  /** Returns the entries, in no order. It throws if it cannot read them, which is not the same as finding none. */
   scan(): Entry[] {
-    const names = (this.exists() && attempt(() => readdirSync(this.dir))) || [];
-    return names.flatMap((name) => {
+    if (!lstatSync(this.dir).isDirectory()) throw new Error("the queue is not a directory");
+    return readdirSync(this.dir).flatMap((name) => {
       const [, order, token] = entryName.exec(name) ?? [];
       return token ? { file: `${this.dir}/${name}`, doorway: !order, order: Number(order ?? 0), token } : [];
     });
@@ -85,7 +96,7 @@ export class Queue {
 
   /** Counts the live tickets: all of them, or those ahead of `own`. */
   count(own?: Entry): number {
-    const tickets = own ? this.ahead(own) : this.scan().filter((entry) => !entry.doorway);
+    const tickets = attempt(() => (own ? this.ahead(own) : this.scan().filter((entry) => !entry.doorway))) ?? [];
     return tickets.filter((entry) => this.test(entry, { sweep: false })).length;
   }
 
@@ -94,7 +105,7 @@ export class Queue {
     try {
       rmdirSync(this.dir);
     } catch {
-      if (!this.scan().some((entry) => this.test(entry, { sweep: true }))) attempt(() => rmdirSync(this.dir));
+      attempt(() => this.scan().some((entry) => this.test(entry, { sweep: true })) || rmdirSync(this.dir));
     }
   }
 }

@@ -15,6 +15,8 @@ export interface Record {
 
 const recordMagic = "solosock ";
 const recordHeader = `${recordMagic}1`;
+/** The first line of a record in any format. */
+const anyHeader = new RegExp(`^${recordMagic}[0-9]{1,9}\\r?\\n`);
 const maxRecord = 4096;
 const maxPID = 2 ** 31 - 1;
 const maxSince = 253402300799; // the end of the year 9999
@@ -32,7 +34,7 @@ export function formatRecord({ pid, host, pidns, since }: Record): string {
 export function writeRecord(sys: System, fd: number, text: string): void {
   attempt(() => {
     const { nlink, size } = sys.fstat(fd);
-    if (nlink !== 1n || (size > 0n && sys.readStart(fd, recordMagic.length).toString() !== recordMagic)) return;
+    if (nlink !== 1n || (size > 0n && !anyHeader.test(sys.readStart(fd, maxRecord).toString()))) return;
     // Padding is cheaper than truncating, and readers never see the file empty.
     if (size > maxRecord) sys.truncate(fd);
     const padding = size > maxRecord ? 0 : Math.max(0, Number(size) - Buffer.byteLength(text));

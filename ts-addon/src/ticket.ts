@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { chmodSync, existsSync, mkdirSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { attempt, hasCode } from "./errors.js";
 import type { Entry, Queue } from "./queue.js";
 
@@ -26,14 +26,9 @@ export class Ticket {
 
   /** Takes a ticket at the back. Returns undefined if no queue can be had. */
   static enter(queue: Queue): Ticket | undefined {
-    for (let round = 0; round < enterRounds; round++) {
+    for (let round = 0; round < enterRounds && queue.make(); round++) {
       let ticket: Ticket | undefined;
       try {
-        // A failure is ignored: another waiter may have made it, and the lstat below decides.
-        attempt(() => {
-          mkdirSync(queue.dir, 0o700);
-          chmodSync(queue.dir, 0o700); // daemons on sockets often run under umask 0177
-        });
         if (!queue.sys.lstatExisting(queue.dir).isDirectory()) return undefined;
         ticket = new Ticket(queue);
         if (ticket.#draw()) return ticket;
@@ -88,7 +83,10 @@ export class Ticket {
     return existsSync(this.#entry.file);
   }
 
-  /** Returns the nearest live entry ahead, or undefined if it is our turn. It scans only when that one goes. */
+  /**
+   * Returns the nearest live entry ahead, or undefined if it is our turn. It scans only when
+   * that one goes, and throws if the scan fails.
+   */
   blocker(): Entry | undefined {
     const isLive = (entry: Entry) => this.#queue.test(entry, { sweep: true });
     if (this.#ahead) {

@@ -1,13 +1,15 @@
 // A standby's loop: keep a place in the queue, and try for the path when it is first.
 
+import { constants } from "node:os";
 import { Backoff } from "./backoff.js";
 import { attempt, hasCode, SolosockError } from "./errors.js";
 import { inspectSocket, peekRecord } from "./inspect.js";
 import { Locker, type LockFile, record, release } from "./lockfile.js";
 import { holderOf } from "./owner.js";
 import type { SocketPath } from "./path.js";
+import { Place } from "./place.js";
 import { Queue } from "./queue.js";
-import { heartbeatMs, Ticket } from "./ticket.js";
+import { heartbeatMs } from "./ticket.js";
 
 /** Turns the lock into what the standby waits for. If it throws `live`, the wait goes on. */
 type Take<T> = (file: LockFile) => T | Promise<T>;
@@ -20,16 +22,16 @@ export async function wait<T>(path: SocketPath, signal: AbortSignal | undefined,
   const waiter = new Waiter(path, signal);
   try {
     while (!signal?.aborted) {
-      const file = waiter.tryLock();
-      if (file) {
-        try {
+      let file: LockFile | undefined;
+      try {
+        file = waiter.tryLock();
+        if (file) {
           record(file);
           return await take(file);
-        } catch (error) {
-          attempt(() => release(file));
-          if (!hasCode(error, "live")) throw error;
-          waiter.metLive();
         }
+      } catch (error) {
+        attempt(() => file && release(file));
+        if (!waiter.outlasts(error)) throw error;
       }
       if (!signal?.aborted) await waiter.sleep();
     }
@@ -42,53 +44,67 @@ export async function wait<T>(path: SocketPath, signal: AbortSignal | undefined,
 class Waiter {
   readonly #path: SocketPath;
   readonly #queue: Queue;
+  readonly #place: Place;
   readonly #backoff: Backoff;
   readonly #locker: Locker;
   readonly #start = performance.now();
-  #opened = this.#start;
-  #ticket: Ticket | undefined;
   #attempts = 0;
-  /** How the last try ended. The error is built only on giving up, since that reads the record. */
-  #refusal: "locked" | "live" | undefined;
-  /** What was in the way at the last look: a file in the queue, or a refusal. */
+  /** How the last try ended. The error for `locked` is built only on giving up, since that reads the record. */
+  #refusal: "locked" | SolosockError | undefined;
+  /** What was in the way at the last look: a file in the queue, or a refusal's code. */
   #blocker: string | undefined;
+  /** How many tries in a row have found the disk full, with no queue there before or after. */
+  #fullWithoutQueue = 0;
+  /** Whether there was a queue as the try began. */
+  #hadQueue = false;
 
   constructor(path: SocketPath, signal: AbortSignal | undefined) {
     this.#path = path;
     this.#queue = new Queue(path);
+    this.#place = new Place(this.#queue);
     this.#backoff = new Backoff(signal, { keepsAlive: true });
     this.#locker = new Locker(path);
   }
 
   /** Returns the locked file, or undefined if a waiter is ahead or the lock is held. */
   tryLock(): LockFile | undefined {
-    // With no queue, nobody is waiting, so the first try needs no ticket.
-    if ((this.#ticket || this.#attempts > 0 || this.#queue.exists()) && !this.#ticket?.renew()) {
-      this.#ticket?.leave();
-      this.#ticket = Ticket.enter(this.#queue);
-    }
-    const ahead = this.#ticket?.blocker();
+    const ahead = this.#place.blocker();
     if (ahead) {
       this.#blockedBy(ahead.file);
       return undefined;
     }
     this.#attempts++;
-    if (performance.now() - this.#opened > heartbeatMs) {
-      // Open the lock file afresh, in case the busy one was deleted and the path is free.
-      this.#locker.close();
-      this.#opened = performance.now();
-    }
+    this.#hadQueue = this.#place.ticket !== undefined || this.#queue.exists();
     const file = this.#locker.try();
-    if (!file) {
-      this.#refusal = "locked";
-      this.#blockedBy("locked");
-    }
+    if (!file) this.#inUse("locked");
     return file;
   }
 
-  metLive(): void {
-    this.#refusal = "live";
-    this.#blockedBy("live");
+  /** Takes note of a try's failure, and says whether the wait goes on. */
+  outlasts(error: unknown): boolean {
+    if (!(error instanceof SolosockError)) return false;
+    if (isDiskFull(error.cause)) return this.#makeRoom(error);
+    if (hasCode(error, "live")) this.#inUse(error);
+    return hasCode(error, "live");
+  }
+
+  #inUse(refusal: "locked" | SolosockError): void {
+    this.#refusal = refusal;
+    this.#fullWithoutQueue = 0;
+    this.#blockedBy(refusal === "locked" ? refusal : refusal.code);
+    this.#place.refused();
+  }
+
+  /**
+   * The queue may have taken the room that the socket needs, so every waiter that meets a full
+   * disk leaves it. Returns false once two tries in a row have failed with no queue to blame.
+   */
+  #makeRoom(refusal: SolosockError): boolean {
+    this.#refusal = refusal;
+    this.#fullWithoutQueue = this.#hadQueue || this.#queue.exists() ? 0 : this.#fullWithoutQueue + 1;
+    this.#place.leave();
+    this.#queue.tidy(); // a dead waiter's ticket takes room too
+    return this.#fullWithoutQueue < 2;
   }
 
   /** Restarts the backoff for a new blocker, which often goes soon, as a killed holder's socket does. */
@@ -99,24 +115,23 @@ class Waiter {
 
   /** Sleeps longer the further back it is, but never past its next heartbeat. */
   sleep(): Promise<void> {
-    // Take a ticket before the first sleep, so that whoever calls next queues behind us.
-    if (this.#attempts === 1) this.#ticket ??= Ticket.enter(this.#queue);
-    const delay = this.#backoff.next(Math.min(heartbeatMs, pollLimitMs * (this.#ticket?.aheadAtLastScan() || 1)));
-    return this.#backoff.sleep(Math.min(delay, this.#ticket?.untilHeartbeat() ?? delay));
+    const { ticket } = this.#place;
+    const delay = this.#backoff.next(Math.min(heartbeatMs, pollLimitMs * (ticket?.aheadAtLastScan() || 1)));
+    return this.#backoff.sleep(Math.min(delay, ticket?.untilHeartbeat() ?? delay));
   }
 
   giveUp(cause: unknown): SolosockError {
     const { given } = this.#path;
     const last = this.#lastRefusal();
     const seconds = ((performance.now() - this.#start) / 1000).toFixed(1);
-    const standing = `attempts: ${this.#attempts}, waiters ahead: ${this.#ticket?.countAhead() ?? 0}`;
+    const standing = `attempts: ${this.#attempts}, waiters ahead: ${this.#place.ticket?.countAhead() ?? 0}`;
     const message = `gave up waiting for ${given} after ${seconds}s (${standing}): ${last.message}`;
     return new SolosockError(last.code, given, message, { owner: last.owner, cause });
   }
 
   #lastRefusal(): SolosockError {
     const path = this.#path;
-    if (this.#refusal) return this.#refusal === "locked" ? this.#locker.refusal() : path.live();
+    if (this.#refusal) return this.#refusal === "locked" ? this.#locker.refusal() : this.#refusal;
     // It never reached the front, so it reports what a try would probably have met.
     const holder = holderOf(peekRecord(path));
     return !holder && inspectSocket(path) === "live" ? path.live() : path.locked(holder);
@@ -125,6 +140,12 @@ class Waiter {
   leave(): void {
     this.#backoff.close();
     this.#locker.close();
-    this.#ticket?.leave();
+    this.#place.leave();
   }
+}
+
+// By number, since Node's own calls have no name for EDQUOT.
+function isDiskFull(cause: unknown): boolean {
+  const { errno } = Object(cause) as NodeJS.ErrnoException;
+  return errno === -constants.errno.ENOSPC || errno === -constants.errno.EDQUOT;
 }

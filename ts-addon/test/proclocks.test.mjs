@@ -7,7 +7,8 @@ test("a missing line in /proc/locks means free only if the table is whole", () =
   const initial = 4026531836n;
   const line = (file, type = "FLOCK") => `1: ${type}  ADVISORY  WRITE 42 ${file} 0 EOF\n`;
   const long = (n) => line(`08:01:${n}`).repeat(60);
-  const search = (pidns, ...tables) => searchLocks(id, pidns, () => tables.shift() ?? assert.fail());
+  const search = (pidns, ...tables) =>
+    searchLocks(id, pidns, { readLocks: () => tables.shift() ?? assert.fail(), mountDevice: () => undefined });
 
   assert.deepEqual(search(1n, line("103:12c:131")), { lock: "held", pid: 42 });
   assert.equal(search(initial, line("103:12c:131", "-> FLOCK") + line("103:12c:131", "POSIX")).lock, "free");

@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { getEventListeners } from "node:events";
-import { unlinkSync } from "node:fs";
 import { test } from "node:test";
 import { inspect, openListener, SolosockError, tryLock, waitListener, waitLock } from "solosock";
 import { ask, filesBeside, named, run, scratch, stageClock, until } from "./support.mjs";
@@ -63,23 +62,17 @@ test("waiters in one thread are served in the order of their calls", async (t) =
   assert.deepEqual(filesBeside(path), ["s.lock"]);
 });
 
-for (const [what, free, ms] of [
-  ["a released lock", (lock) => lock.close(), 50],
-  ["that the busy lock file it keeps open was deleted", (_, path) => unlinkSync(`${path}.lock`), 550],
-]) {
-  test(`the first in line notices ${what} within ${ms} ms`, async (t) => {
-    const advance = stageClock(t);
-    const path = scratch(t);
-    const lock = tryLock(path);
-    const waiting = waitLock(path);
-    await advance(600);
-    await free(lock, path);
-    await advance(ms);
-    assert.equal(inspect(path).waiters, 0);
-    await (await waiting).close();
-    await lock.close();
-  });
-}
+test("the first in line notices a released lock within 50 ms", async (t) => {
+  const advance = stageClock(t);
+  const path = scratch(t);
+  const lock = tryLock(path);
+  const waiting = waitLock(path);
+  await advance(600);
+  await lock.close();
+  await advance(50);
+  assert.equal(inspect(path).waiters, 0);
+  await (await waiting).close();
+});
 
 test("waiting keeps a process alive, and after an abort it exits by itself", async (t) => {
   const path = scratch(t);

@@ -1,5 +1,6 @@
 // The Node peer of the conformance suite: see ../../peer-protocol.md.
 
+import { EventEmitter, once } from "node:events";
 import { createServer } from "node:net";
 import { createInterface } from "node:readline";
 import * as solosock from "../../../ts-addon/dist/index.js";
@@ -7,12 +8,15 @@ import * as solosock from "../../../ts-addon/dist/index.js";
 /**
  * @typedef {{ op: string, path: string, name: string, mode?: number, group?: string, timeoutMs?: number }} Request
  * @typedef {{ listener: solosock.Listener, hangUp: () => void, lock: solosock.Lock | undefined }} Service
+ * @typedef {{ failed: Promise<unknown>, failure?: Error }} Guard
  */
 
 /** @type {solosock.Lock | undefined} */
 let lock;
 /** @type {Service | undefined} */
 let service;
+/** @type {Guard | undefined} */
+let guarding;
 /** Everything ever opened, since whatever still listens would keep the process alive. */
 const opened = { locks: /** @type {solosock.Lock[]} */ ([]), services: /** @type {Service[]} */ ([]) };
 /** @type {Set<AbortController>} */
@@ -80,6 +84,26 @@ function close({ hangUp, listener }) {
   return listener.close();
 }
 
+/** @param {Service} service */
+function guard({ listener }) {
+  const events = new EventEmitter();
+  /** @type {Guard} */
+  const own = { failed: once(events, "failure") };
+  guarding = own;
+  return listener.guard({
+    onError(error) {
+      own.failure = error;
+      events.emit("failure");
+    },
+  });
+}
+
+/** @param {Guard} guard */
+async function guardFailure(guard) {
+  await guard.failed;
+  throw guard.failure;
+}
+
 /** @param {solosock.Owner | undefined} owner */
 function describe(owner) {
   return owner && { ...owner, since: (owner.since?.getTime() ?? 0) / 1000 };
@@ -107,7 +131,8 @@ const ops = {
     ),
   "wait-lock": ({ path, timeoutMs }) =>
     within(timeoutMs, async (signal) => keep(await solosock.waitLock(path, { signal }))),
-  guard: () => latest(service, "listener").listener.guard(),
+  guard: () => guard(latest(service, "listener")),
+  "guard-failure": () => guardFailure(latest(guarding, "guard")),
   chdir: ({ path }) => process.chdir(path),
 };
 
@@ -150,7 +175,7 @@ for await (const line of createInterface({ input: process.stdin })) {
   const request = parse(line);
   const answered = answer(request);
   if (request.op === "wait" || request.op === "wait-lock") running.push(answered);
-  else if (request.op !== "guard") await answered;
+  else if (request.op !== "guard" && request.op !== "guard-failure") await answered;
 }
 
 // No process.exit: whatever the library leaves running shows up as a peer that does not end.

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { SolosockError } from "../errors.js";
 import { binaryPath, hostTarget } from "./target.js";
 
-export type OpenHow = "read" | "create" | "create-new";
+export type OpenHow = "path" | "read" | "create" | "create-new";
 export type SocketType = "datagram" | "stream";
 export type FileInfo = Pick<BigIntStats, "dev" | "ino" | "mode" | "nlink" | "size">;
 

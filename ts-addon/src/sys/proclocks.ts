@@ -1,8 +1,9 @@
 // Finds a lock in /proc/locks, which takes no lock and needs no access to the file.
 
+import { readdirSync, readFileSync } from "node:fs";
 import type { Status } from "../api.js";
 import { attempt } from "../errors.js";
-import type { FileID } from "./system.js";
+import { type FileID, identify, isSameFile } from "./system.js";
 
 export interface LockStatus {
   readonly lock: Status["lock"];
@@ -10,15 +11,23 @@ export interface LockStatus {
   readonly pid?: number;
 }
 
+/** What a search asks of /proc. Tests supply their own. */
+interface Proc {
+  readLocks(): string;
+  /** Of the lock file's mount. */
+  mountDevice(): string | undefined;
+  holds(pid: number, id: FileID): boolean | undefined;
+}
+
 const initialPIDNamespace = 0xeffffffcn;
 
 /** A matching line means held. No line means free only if we have certainly seen the whole table. */
-export function searchLocks(id: FileID, pidns: bigint, read: () => string): LockStatus {
+export function searchLocks(id: FileID, pidns: bigint, proc: Proc): LockStatus {
   let previous: string | undefined;
   for (let reading = 0; reading < 4; reading++) {
-    const table = attempt(read);
+    const table = attempt(proc.readLocks);
     if (table === undefined) break;
-    const found = matchLock(table, id);
+    const found = matchLock(table, id, proc);
     if (found.lock !== "free") return found;
     // Other namespaces are not shown the locks of processes that they cannot see.
     if (pidns !== initialPIDNamespace) break;
@@ -33,17 +42,41 @@ export function searchLocks(id: FileID, pidns: bigint, read: () => string): Lock
  * Reads lines like "3: FLOCK  ADVISORY  WRITE 4242 fe:00:131 0 EOF". A request that is only
  * waiting has "->" before its type.
  */
-function matchLock(table: string, { dev, ino }: FileID): LockStatus {
-  const major = ((dev >> 8n) & 0xfffn) | ((dev >> 32n) & 0xfffff000n);
-  const minor = (dev & 0xffn) | ((dev >> 12n) & 0xffffff00n);
-  const name = `${major.toString(16).padStart(2, "0")}:${minor.toString(16).padStart(2, "0")}:${ino}`;
+function matchLock(table: string, id: FileID, proc: Proc): LockStatus {
+  const major = ((id.dev >> 8n) & 0xfffn) | ((id.dev >> 32n) & 0xfffff000n);
+  const minor = (id.dev & 0xffn) | ((id.dev >> 12n) & 0xffffff00n);
   let lock: Status["lock"] = "free";
   for (const line of table.split("\n")) {
-    const [, type, , , pid, file] = line.trim().split(/\s+/);
-    if (type !== "FLOCK") continue;
-    if (file === name) return Number(pid) > 0 ? { lock: "held", pid: Number(pid) } : { lock: "held" };
-    // On btrfs and overlayfs, stat and this table disagree about the device.
-    if (file?.endsWith(`:${ino}`)) lock = "unknown";
+    const [, type, , , holder, file] = line.trim().split(/\s+/);
+    if (type !== "FLOCK" || !file?.endsWith(`:${id.ino}`)) continue;
+    const pid = Number(holder);
+    const device = file
+      .split(":", 2)
+      .map((hex) => Number.parseInt(hex, 16))
+      .join(":");
+    // On btrfs, and overlayfs over two filesystems, the table has the mount's device and stat has
+    // another. Subvolumes of one mount repeat inode numbers, so the holder's descriptors must agree.
+    if (device === `${major}:${minor}` || (device === proc.mountDevice() && proc.holds(pid, id) !== false)) {
+      return pid > 0 ? { lock: "held", pid } : { lock: "held" };
+    }
+    lock = "unknown";
   }
   return { lock };
+}
+
+export function readLocks(): string {
+  return readFileSync("/proc/locks", "latin1");
+}
+
+/** Returns the device of the mount that a descriptor's file is on, as MAJOR:MINOR in decimal. */
+export function mountDevice(fd: number): string | undefined {
+  const mount = /^mnt_id:\s*(\d+)$/m.exec(readFileSync(`/proc/self/fdinfo/${fd}`, "latin1"))?.[1];
+  const lines = readFileSync("/proc/self/mountinfo", "latin1").split("\n");
+  return lines.map((line) => line.split(" ")).find(([id]) => id === mount)?.[2];
+}
+
+/** Whether a process has the file open, or undefined if its descriptors cannot be listed. */
+export function holds(pid: number, id: FileID): boolean | undefined {
+  const dir = `/proc/${pid}/fd`;
+  return attempt(() => readdirSync(dir))?.some((fd) => attempt(() => isSameFile(identify(`${dir}/${fd}`), id)));
 }

@@ -1,6 +1,6 @@
 import fs, { type BigIntStats } from "node:fs";
 import { constants } from "node:os";
-import { hasCode } from "../errors.js";
+import { escapeControls, hasCode } from "../errors.js";
 import type { Addon, FileInfo, OpenHow, SocketType } from "./addon.js";
 
 export type FileID = Pick<BigIntStats, "dev" | "ino">;
@@ -18,11 +18,12 @@ export class System {
 
   /** Returns undefined if nothing is there. */
   lstat(path: string): BigIntStats | undefined {
-    return fs.lstatSync(path, { bigint: true, throwIfNoEntry: false });
+    const info = fs.lstatSync(path, { bigint: true, throwIfNoEntry: false });
+    return info && unsigned(info);
   }
 
   lstatExisting(path: string): BigIntStats {
-    return fs.lstatSync(path, { bigint: true });
+    return unsigned(fs.lstatSync(path, { bigint: true }));
   }
 
   fstat(fd: number): FileInfo {
@@ -142,16 +143,24 @@ export class System {
   /** Returns strerror's text for a failure, so that messages match those of Go and Rust. */
   describe(cause: unknown): string {
     const { errno, message } = Object(cause) as Partial<NodeJS.ErrnoException>;
-    if (!errno) return message ?? String(cause);
+    if (!errno) return escapeControls(String(message ?? cause));
     return this.#addon.strerror(Math.abs(errno)).replace(/^./, (first) => first.toLowerCase());
   }
 
-  /** Turns an errno into an error shaped like those of `node:fs`. */
+  /** Returns the error that `server.listen` gives for a path in use. */
+  addressInUse(): Error {
+    return this.#error("listen", -constants.errno.EADDRINUSE);
+  }
+
   #orThrow<T>(syscall: string, result: T): T {
-    if (typeof result !== "number" || result >= 0) return result;
-    const code = errnoNames.get(-result) ?? "UNKNOWN";
-    const message = `${code}: ${this.describe({ errno: result })}, ${syscall}`;
-    throw Object.assign(new Error(message), { code, errno: result, syscall });
+    if (typeof result === "number" && result < 0) throw this.#error(syscall, result);
+    return result;
+  }
+
+  /** Turns an errno into an error shaped like those of `node:fs`. */
+  #error(syscall: string, errno: number): Error {
+    const code = errnoNames.get(-errno) ?? "UNKNOWN";
+    return Object.assign(new Error(`${code}: ${this.describe({ errno })}, ${syscall}`), { code, errno, syscall });
   }
 }
 
@@ -163,6 +172,16 @@ const errnoNames = new Map(
     .map(([name, errno]) => [errno, name] as const)
     .reverse(),
 );
+
+/** Node gives a device or inode number with its top bit set as negative. The addon and /proc do not. */
+function unsigned(info: BigIntStats): BigIntStats {
+  return Object.assign(info, { dev: BigInt.asUintN(64, info.dev), ino: BigInt.asUintN(64, info.ino) });
+}
+
+/** Returns the file that `path` leads to, through any symlink. */
+export function identify(path: string): FileID {
+  return unsigned(fs.statSync(path, { bigint: true }));
+}
 
 export function isSameFile(a: FileID | undefined, b: FileID): boolean {
   return a?.ino === b.ino && a.dev === b.dev;
