@@ -179,10 +179,13 @@ func (w *waiter) sleep(ctx context.Context, blocker string) {
 	if w.ticket != nil {
 		delay = min(delay, w.ticket.UntilHeartbeat())
 	}
-	if !w.watcher.Watching() {
+	switch end := time.Now().Add(delay); {
+	case !w.watcher.Watching():
 		backoff.Sleep(ctx, delay)
-	} else if w.watcher.Sleep(ctx, delay) {
+	case w.watcher.Sleep(ctx, delay):
 		w.backoff.Restart()
+	case time.Now().Before(end): // the watcher's own call failed, and may fail every time
+		backoff.Sleep(ctx, min(time.Until(end), pollLimit))
 	}
 }
 
