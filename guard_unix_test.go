@@ -143,8 +143,8 @@ func TestGuardRetriesWhatProvesNothing(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	calls.listen = func(s *sys.Socket) error { cancel(); return s.Listen() }
-	if err := ln.Guard(ctx); !errors.Is(err, context.Canceled) {
-		t.Fatalf("got %v", err)
+	if err := ln.Guard(ctx); err != context.Canceled { //nolint:errorlint // it must be bare
+		t.Fatalf("got %v, although the last check passed", err)
 	}
 	wantReachable(t, sock, ln)
 	must(t, ln.Close())

@@ -161,7 +161,7 @@ func (l *Listener) SetDeadline(t time.Time) error {
 	l.lock.mu.Lock()
 	defer l.lock.mu.Unlock()
 	l.deadline = t
-	return escapeAddr(l.sock.Load().Listener.SetDeadline(t))
+	return l.sock.Load().Listener.SetDeadline(t)
 }
 
 // SetUnlinkOnClose sets whether Close removes the socket file, as it does by default.

@@ -134,3 +134,15 @@ func TestQueueSparesOtherFiles(t *testing.T) {
 	own.Leave()
 	wantFiles(t, q.dir, dir, "t.1-1-short", data)
 }
+
+// The mkdir gives ENOENT, which from any later step would mean "start over".
+func TestFailedMkdirIsNotRepeated(t *testing.T) {
+	looks := 0
+	q := At(filepath.Join(testenv.Dir(t), "missing", "q"), func(name string) (sys.FileInfo, error) {
+		looks++
+		return sys.Lstat(name)
+	})
+	if q.Enter() != nil || looks > 0 {
+		t.Errorf("went on after the mkdir, %d times", looks)
+	}
+}

@@ -17,6 +17,42 @@ func TestRecordCutAtTheLimitIsNotMisread(t *testing.T) {
 	}
 }
 
+func TestOnlyLinuxComparesHosts(t *testing.T) {
+	linux, mac := Reader{Linux: true, Host: "a", PIDNamespace: 7}, Reader{Host: "a"}
+	for _, c := range []struct {
+		record Record
+		reader Reader
+		local  bool
+	}{
+		{Record{Host: "a", PIDNamespace: 7}, linux, true},
+		{Record{Host: "b", PIDNamespace: 7}, linux, false},
+		{Record{Host: "a", PIDNamespace: 8}, linux, false},
+		{Record{Host: "a"}, linux, false},
+		{Record{Host: "a"}, Reader{Linux: true, Host: "a"}, false}, // no /proc
+		{Record{Host: "a"}, mac, true},
+		{Record{Host: "b"}, mac, true},
+		{Record{}, mac, true},
+		{Record{Host: "a", PIDNamespace: 7}, mac, false}, // a Linux guest wrote it
+	} {
+		if got := c.record.IsLocal(c.reader); got != c.local {
+			t.Errorf("%#v is local to %+v: got %t", c.record, c.reader, got)
+		}
+	}
+}
+
+func TestFirstLine(t *testing.T) {
+	for want, texts := range map[bool][]string{
+		true:  {Released, "solosock 2\nnew", "solosock 123456789\r\n"},
+		false: {"solosock notes\n", "solosock 1", "solosock \n", "solosock 1 \n", "solosock +1\n", "solosock 1\r\r\n", "solosock 1234567890\n", "\nsolosock 1\n", "1\n"},
+	} {
+		for _, text := range texts {
+			if got := HasFirstLine([]byte(text[:min(len(text), MaxFirstLine)])); got != want {
+				t.Errorf("%q: got %t", text, got)
+			}
+		}
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	data, err := os.ReadFile("../../spec/records.json")
 	var vectors []struct{ Text string }

@@ -42,6 +42,8 @@ var mutants = []mutant{
 	{"the doorway", "TestDoorwayHoldsLaterWaitersBack", "internal/queue/ticket.go", "return e.doorway }", "return false }"},
 	{"passing a hung waiter", "TestHungWaiterIsPassedAndNotices", "internal/queue/queue.go", "before.Sub(info.ModTime) <= hungAfter", "!before.IsZero()"},
 	{"others' queue files", "TestQueueSparesOtherFiles", "internal/queue/queue.go", " && info.Size == 0", ""},
+	{"a failed scan is no first place", "TestFailedScanCostsTheTicket", "wait.go", "if err != nil {\n\t\tw.leaveQueue()", "if err != nil && false {\n\t\tw.leaveQueue()"},
+	{"waiting out a full disk", "TestStandbysGiveBackTheLastInode", "wait.go", "queued || w.queue.Exists()", "false"},
 	{"a busy lock is no loss", "TestStarterHoldingTheLockIsNoLoss", "guard.go", "ErrInUse) && gone", "ErrInUse)"},
 	{"serving a retired socket", "TestRepairServesQueuedConnections", "listener.go", "if l.draining.Load() {", "if false {"},
 }
