@@ -9,6 +9,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"log"
 	"net"
 	"net/http"
 	"os"
@@ -18,17 +19,23 @@ import (
 	"time"
 
 	"github.com/solosock/solosock"
+	"github.com/solosock/solosock/internal/terminal"
 )
 
 func main() {
+	// Paths and flags are the user's text, so all output is escaped.
+	log.SetOutput(terminal.Lines(os.Stderr))
+	log.SetFlags(0)
+	flag.CommandLine.SetOutput(log.Writer())
+	flag.Usage = func() { log.Print("usage: hello [-wait DURATION] [PATH]") }
+
 	wait := flag.Duration("wait", 0, "if the path is in use, stand by for this long")
 	if flag.Parse(); flag.NArg() > 1 {
-		fmt.Fprintln(os.Stderr, "usage: hello [-wait DURATION] [PATH]")
+		flag.Usage()
 		os.Exit(2)
 	}
 	if err := run(flag.Arg(0), *wait); err != nil {
-		fmt.Fprintln(os.Stderr, "hello:", err)
-		os.Exit(1)
+		log.Fatal("hello: ", err)
 	}
 }
 
@@ -52,10 +59,12 @@ func run(sock string, wait time.Duration) (err error) {
 	if err != nil {
 		return err
 	}
+	out := log.New(terminal.Lines(os.Stdout), "", 0)
 	if ln.ReplacedStale() {
-		fmt.Println("replaced a stale socket")
+		out.Print("replaced a stale socket")
 	}
-	fmt.Printf("pid %d is serving. Try:\n  curl --unix-socket '%s' http://localhost/\n", os.Getpid(), sock)
+	out.Printf("pid %d is serving. Try:", os.Getpid())
+	out.Printf("  curl --unix-socket %s http://localhost/", terminal.QuotePath(sock))
 
 	guarded := make(chan error, 1)
 	go func() {

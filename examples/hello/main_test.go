@@ -59,6 +59,30 @@ func TestTour(t *testing.T) {
 	}
 }
 
+func TestFlagErrorsAreEscaped(t *testing.T) {
+	out, _ := testenv.Self("hello", "-\x1b[2J").CombinedOutput()
+	if !strings.Contains(string(out), `not defined: -\x1b[2J`) {
+		t.Errorf("it said %q", out)
+	}
+}
+
+func TestSuggestedCommandWorksInAShell(t *testing.T) {
+	testenv.Program(t, "curl")
+	daemon := testenv.Self("hello", "--", "-it's a $x \x9b")
+	daemon.Dir = testenv.Dir(t)
+	out, err := daemon.StdoutPipe()
+	must(t, err)
+	testenv.Start(t, daemon)
+	lines := bufio.NewScanner(out)
+	lines.Scan()
+	lines.Scan()
+	sh := exec.Command("sh", "-c", lines.Text())
+	sh.Dir, sh.Env = daemon.Dir, append(os.Environ(), "no_proxy=*")
+	if got, err := sh.Output(); string(got) != greeting(daemon) {
+		t.Errorf("%q got %q (%v)", lines.Text(), got, err)
+	}
+}
+
 func TestSystemdSocketActivate(t *testing.T) {
 	sock := testenv.Dir(t) + "/s"
 	self := testenv.Self("hello", sock)
