@@ -16,7 +16,7 @@ func clean(args []string) error {
 	if err := solosock.Validate(path); err != nil {
 		return err
 	}
-	// Look first, so that a mistyped path or a live one gains no lock file.
+	// Look first, so that a path which cannot be cleaned gains no lock file.
 	st, err := solosock.Inspect(path)
 	switch {
 	case err != nil:
@@ -27,6 +27,12 @@ func clean(args []string) error {
 		return &solosock.Error{Code: solosock.CodeLocked, Path: path, Owner: st.Owner}
 	case st.Socket == solosock.SocketLive:
 		return &solosock.Error{Code: solosock.CodeLive, Path: path}
+	case st.Socket == solosock.SocketUnknown && !hasLockFile(path):
+		return fmt.Errorf("refusing to remove %s: it cannot be examined; run this as its owner or as root", path)
+	case st.Socket == solosock.SocketStale && !hasLockFile(path):
+		if err := mayRemove(path); err != nil {
+			return fmt.Errorf("removing stale socket %s: %w", path, err)
+		}
 	}
 	removed := false
 	if st.Socket != solosock.SocketAbsent {
@@ -40,9 +46,7 @@ func clean(args []string) error {
 		}
 	}
 	if removed {
-		fmt.Println("removed the stale socket", path)
-	} else {
-		fmt.Println("nothing to remove at", path)
+		return printLines("removed the stale socket " + path)
 	}
-	return nil
+	return printLines("nothing to remove at " + path)
 }

@@ -13,11 +13,12 @@ import (
 	"time"
 
 	"github.com/solosock/solosock"
+	"github.com/solosock/solosock/internal/terminal"
 )
 
 const help = `Usage:
   solosock status [--json] PATH
-      Show what is at PATH, who holds it, who waits, and what to do next.
+      Show what is at PATH, who holds it, who waits, and what a start would meet.
 
   solosock run [--wait DURATION] [--mode M] [--group G] [--no-bind] PATH -- COMMAND...
       Run COMMAND as the only owner of PATH, and exit with its status. It gets the
@@ -56,6 +57,19 @@ const (
 	exitNotFound  = 127
 )
 
+// All that the command prints goes through these, a line at a time.
+var stdout, stderr = terminal.Lines(os.Stdout), terminal.Lines(os.Stderr)
+
+// printLines writes to stdout, and stops at the first failure.
+func printLines(lines ...string) error {
+	for _, line := range lines {
+		if _, err := fmt.Fprintln(stdout, line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // An exit ends the command with a particular code, in silence if err is nil.
 type exit struct {
 	code int
@@ -72,15 +86,14 @@ func usage(format string, args ...any) error {
 func main() {
 	err := dispatch(os.Args[1:])
 	if errors.Is(err, flag.ErrHelp) {
-		fmt.Print(help)
-		return
+		err = printLines(strings.Split(strings.TrimSpace(help), "\n")...)
 	}
 	if err == nil {
 		return
 	}
 	e := classify(err)
 	if e.err != nil {
-		fmt.Fprintln(os.Stderr, "solosock:", e.err)
+		_, _ = fmt.Fprintln(stderr, "solosock:", e.err)
 	}
 	os.Exit(e.code)
 }
@@ -103,8 +116,7 @@ func dispatch(args []string) error {
 	case "help", "-h", "-help", "--help":
 		return flag.ErrHelp
 	case "-version", "--version":
-		fmt.Println("solosock", version())
-		return nil
+		return printLines("solosock " + version())
 	default:
 		return usage("unknown subcommand %q", name)
 	}
@@ -133,6 +145,9 @@ func version() string {
 
 var errExtraArgument = errors.New("unexpected argument")
 
+// twoDashes spells a flag in package flag's messages as the help does.
+var twoDashes = strings.NewReplacer("defined: -", "defined: --", "argument: -", "argument: --", `" for flag -`, `" for flag --`, `" for -`, `" for --`)
+
 // parsePath parses args, which are one PATH with flags on either side of it.
 func parsePath(flags *flag.FlagSet, args []string) (string, error) {
 	flags.SetOutput(io.Discard)
@@ -141,7 +156,7 @@ func parsePath(flags *flag.FlagSet, args []string) (string, error) {
 		if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
 			return "", err
 		} else if err != nil {
-			return "", usage("%s: %s", flags.Name(), strings.Replace(err.Error(), " -", " --", 1))
+			return "", usage("%s: %s", flags.Name(), twoDashes.Replace(err.Error()))
 		}
 		if flags.NArg() == 0 {
 			break

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,7 +20,25 @@ import (
 
 var must = testenv.Must
 
-func TestMain(m *testing.M) { testenv.Main(m, main) }
+func TestMain(m *testing.M) {
+	if testenv.Role() == "daemon" {
+		daemon(os.Args[1])
+		return
+	}
+	testenv.Main(m, main)
+}
+
+// daemon is a real start. It serves until its input ends, or exits as the command would.
+func daemon(sock string) {
+	ln, err := solosock.OpenListener(sock)
+	if err != nil {
+		fmt.Println(err)
+		os.Exit(classify(err).code)
+	}
+	defer ln.Close()
+	fmt.Println("serving")
+	_, _ = io.Copy(io.Discard, os.Stdin)
+}
 
 func command(args ...string) *exec.Cmd { return testenv.Self("solosock", args...) }
 
@@ -83,6 +102,21 @@ func TestBadArgumentsGetOneLine(t *testing.T) {
 	expect(t, exitNotFound, "not found", "run", sock, "--", "no-such-program")
 	expect(t, exitCannotRun, "is a directory", "run", sock, "--", filepath.Dir(sock))
 	wantNothingBeside(t, sock)
+}
+
+func TestOutputIsOnlyText(t *testing.T) {
+	sock := sockPath(t)
+	const odd, shown = "\x9b\u202e", `\x9b\u202e` // a path may hold these
+	expect(t, exitUsage, `not defined: --\x1b[2J\nx`, "status", "--\x1b[2J\nx", sock)
+	expect(t, exitUsage, `syntax: ---\x1b (`, "clean", "---\x1b")
+	expect(t, exitUsage, `value "1 -s" for flag --timeout`, "wait", "--timeout", "1 -s", sock)
+	expect(t, exitNotFound, `stat /no/\x1b[2J:`, "run", sock, "--", "/no/\x1b[2J")
+	expect(t, 0, "path:     "+sock+shown+"\n", "status", sock+odd)
+	expect(t, 0, `"path":"`+sock+`\u202e"`, "status", "--json", sock+"\u202e")
+	expect(t, 0, "remove at "+sock+shown+"\n", "clean", sock+odd)
+	expect(t, exitTimeout, sock+shown, "wait", "--timeout", "1ms", sock+odd)
+	must(t, os.WriteFile(sock+".lock", []byte("solosock 1\npid=7\nhost=\x1b\u202e\n"), 0o600))
+	expect(t, 0, `pid 7 on \x1b\u202e`, "status", sock)
 }
 
 func TestStatus(t *testing.T) {

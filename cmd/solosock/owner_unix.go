@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strconv"
 	"syscall"
 
@@ -17,7 +16,10 @@ import (
 // lockForOwner takes the lock without leaving a lock file that the daemon's user
 // cannot open.
 func lockForOwner(path string) (*solosock.Lock, error) {
-	if _, err := os.Lstat(path + ".lock"); errors.Is(err, fs.ErrNotExist) {
+	if err := mayLockForOwner(path); err != nil {
+		return nil, err
+	}
+	if !hasLockFile(path) {
 		if err := createLockFile(path); err != nil {
 			return nil, err
 		}
@@ -35,26 +37,31 @@ func lockForOwner(path string) (*solosock.Lock, error) {
 // daemonUser is the socket's owner, unless the socket was itself left by a run under
 // sudo. Then it is the directory's, or in one like /tmp whoever is running sudo now.
 func daemonUser(path string) (uid, gid int) {
-	dir, _ := filepath.Split(path)
-	for _, name := range []string{path, dir + "."} {
+	for _, name := range []string{path, dirOf(path)} {
 		if uid, gid = ownerOf(name); uid != 0 {
 			return uid, gid
 		}
 	}
-	if info, err := os.Stat(dir + "."); err == nil && info.Mode()&0o022 != 0 {
+	if info, err := os.Stat(dirOf(path)); err == nil && info.Mode()&0o022 != 0 {
 		uid, _ = strconv.Atoi(os.Getenv("SUDO_UID"))
 		gid, _ = strconv.Atoi(os.Getenv("SUDO_GID"))
 	}
 	return uid, gid
 }
 
+// mayLockForOwner refuses if the lock file would be a new one that we cannot give away.
+func mayLockForOwner(path string) error {
+	uid, _ := daemonUser(path)
+	if self := os.Geteuid(); hasLockFile(path) || uid == self || uid == 0 || self == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s belongs to uid %d, who could not open a lock file of yours; run this as that user or as root", path, uid)
+}
+
 func createLockFile(path string) error {
 	uid, gid := daemonUser(path)
-	switch self := os.Geteuid(); {
-	case uid == self || uid == 0:
+	if uid == 0 || os.Geteuid() != 0 {
 		return nil
-	case self != 0:
-		return fmt.Errorf("%s belongs to uid %d, who could not open a lock file of yours; run this as that user or as root", path, uid)
 	}
 	// Only a file that we created may be given away.
 	f, err := os.OpenFile(path+".lock", os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
