@@ -44,14 +44,14 @@ async fn run() -> Result<(), Box<dyn Error>> {
     // axum drops its listener before it finishes the requests in hand. This outlives both.
     let lock = Lock::try_lock(&path)?;
     let listener = Arc::new(Listener::from(lock.listen(Options::new())?));
-    println!("try: curl --unix-socket {path} http://localhost/");
+    println!("listening on {path}");
 
     let incoming = Incoming(Arc::clone(&listener));
     let stop = async move {
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
-            Err(lost) = listener.guard() => eprintln!("{lost}"),
+            Err(lost) = listener.guard_with(|failure| eprintln!("{failure}")) => eprintln!("{lost}"),
         }
     };
     let hello = get(async || format!("hello from pid {}\n", process::id()));

@@ -10,7 +10,7 @@ use std::process::{self, ExitCode};
 fn run() -> Result<(), Box<dyn Error>> {
     let path = std::env::args().nth(1).ok_or("usage: hello SOCKET")?;
     let listener = solosock::open_listener(&path)?;
-    println!("try: curl --unix-socket {path} http://localhost/");
+    println!("listening on {path}");
     loop {
         let (mut stream, _) = listener.accept()?;
         // The request ends at its first empty line.

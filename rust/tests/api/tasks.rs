@@ -130,3 +130,27 @@ async fn a_wait_that_runs_out_explains_itself() {
     assert!(error.to_string().starts_with("gave up waiting for "), "{error}");
     assert_eq!(inspect(&path).unwrap().waiters, 0);
 }
+
+// A file is in the queue's place, so the waiter has no ticket; this task shares its thread.
+#[tokio::test]
+async fn the_runtime_keeps_running_beside_a_waiter_with_no_ticket() {
+    let (_dir, path) = scratch();
+    let holder = Lock::try_lock(&path).unwrap();
+    fs::write(path.with_extension("queue"), "").unwrap();
+    let waiter = started(wait_lock(path, Some(HANG))).await;
+    assert!(!waiter.is_finished(), "the waiter kept the thread until its time ran out");
+    drop(holder);
+    drop(outcome(waiter).await.unwrap());
+}
+
+// A directory takes the lock file's place; a guard looks once and is dropped.
+#[tokio::test]
+async fn a_dropped_guard_has_told_of_its_failure() {
+    let (_dir, path) = scratch();
+    let listener = Listener::from(open_listener(&path).unwrap());
+    fs::remove_file(path.with_extension("lock")).unwrap();
+    fs::create_dir(path.with_extension("lock")).unwrap();
+    let mut last = None;
+    assert!(is_pending(&mut Box::pin(listener.guard_with(|failure| last = Some(failure)))).await);
+    assert_eq!(last.unwrap().code(), Code::Io);
+}

@@ -71,3 +71,19 @@ fn the_shortest_and_longest_timeouts_work() {
     drop(holder);
     assert!(finished(waiter).is_ok());
 }
+
+// A directory takes the lock file's place; the guard's check fails; its callback closes.
+#[test]
+fn a_guards_callback_may_close_the_listener() {
+    let (_dir, path) = scratch();
+    let listener = open_listener(&path).unwrap();
+    std::fs::remove_file(path.with_extension("lock")).unwrap();
+    std::fs::create_dir(path.with_extension("lock")).unwrap();
+    let guard = thread::spawn(move || {
+        listener.guard_with(|failure| {
+            assert!(failure.to_string().ends_with("not a regular file (directory)"), "{failure}");
+            listener.close().unwrap();
+        })
+    });
+    finished(guard).unwrap();
+}

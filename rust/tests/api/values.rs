@@ -1,7 +1,9 @@
 use std::error::Error;
+use std::os::unix::net::UnixListener;
+use std::time::Duration;
 use std::{fs, io};
 
-use solosock::{Code, Options, inspect, open_listener};
+use solosock::{Code, Lock, Options, inspect, open_listener};
 
 use crate::support::scratch;
 
@@ -29,6 +31,30 @@ fn the_systems_error_is_the_source() {
     assert_eq!((error.code(), error.path()), (Code::InvalidPath, path.as_path()));
     let source: &io::Error = error.source().unwrap().downcast_ref().unwrap();
     assert_eq!(source.kind(), io::ErrorKind::NotFound);
+}
+
+#[test]
+fn a_refusal_converts_to_the_io_error_that_bind_would_give() {
+    use io::ErrorKind::{AddrInUse, AlreadyExists, InvalidInput, NotFound};
+    let (dir, locked) = scratch();
+    let [live, file, missing] = ["live", "file", "missing/s"].map(|name| dir.path().join(name));
+    let _holders = (Lock::try_lock(&locked).unwrap(), UnixListener::bind(&live).unwrap());
+    fs::write(&file, "").unwrap();
+    for (path, kind) in [
+        (locked, AddrInUse),
+        (live, AddrInUse),
+        (file, AlreadyExists),
+        (missing, NotFound),
+        ("".into(), InvalidInput),
+    ] {
+        for outcome in [open_listener(&path), Options::new().wait(&path, Some(Duration::ZERO))] {
+            let refusal = outcome.unwrap_err();
+            let (code, message) = (refusal.code(), refusal.to_string());
+            let error = io::Error::from(refusal);
+            assert_eq!((error.kind(), error.to_string()), (kind, message));
+            assert_eq!(error.downcast::<solosock::Error>().unwrap().code(), code);
+        }
+    }
 }
 
 #[test]
