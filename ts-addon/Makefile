@@ -14,7 +14,9 @@ $(PACKAGES): package.json package-lock.json
 	npm ci --no-audit --no-fund --loglevel=error
 	@touch $@
 
-dist/index.js: $(wildcard src/*.ts src/sys/*.ts) tsconfig.json $(PACKAGES)
+# tsc leaves the output of a deleted source, which would be packed. The directories notice a deletion.
+dist/index.js: src src/sys $(wildcard src/*.ts src/sys/*.ts) tsconfig.json $(PACKAGES)
+	rm -rf dist
 	$(BIN)/tsc
 	@touch $@
 
@@ -28,11 +30,14 @@ peer: build
 test: build
 	node --test --test-reporter=spec --test-force-exit --test-timeout=120000 test/*.test.mjs
 
-# Biome reads nothing outside its own directory, so the peer has a configuration beside it.
+# Biome reads nothing outside its own directory, so the peer has a configuration beside it, and
+# types.mts is linted as a copy. `make compat` checks its types, which needs the release.
 lint: dist/index.js
 	$(BIN)/tsc --project tsconfig.scripts.json
 	$(BIN)/biome ci --error-on-warnings --colors=off .
 	cd $(PEER_SOURCE) && "$(CURDIR)/$(BIN)/biome" ci --error-on-warnings --colors=off .
+	copy=$$(mktemp -d) && trap 'rm -r "$$copy"' EXIT && cp ../compat/types.mts $(PEER_SOURCE)/biome.json "$$copy" && \
+		cd "$$copy" && "$(CURDIR)/$(BIN)/biome" ci --error-on-warnings --colors=off .
 	$(CC) -std=c11 -O2 -Wall -Wextra -Werror -fsyntax-only -isystem node_modules/node-api-headers/include native/*.c
 	cmp LICENSE ../LICENSE
 
