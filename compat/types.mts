@@ -14,6 +14,8 @@ export type Kept = [
   Fits<keyof released.AbortOptions, keyof today.AbortOptions>,
   Fits<released.ListenOptions, today.ListenOptions>,
   Fits<released.AbortOptions, today.AbortOptions>,
+  Fits<released.AbortOptions, NonNullable<Parameters<today.Listener["guard"]>[0]>>,
+  Fits<released.Listener, today.Listener>,
   Fits<released.ErrorCode, today.ErrorCode>,
   Fits<today.Owner, released.Owner>,
   Fits<today.Status, released.Status>,

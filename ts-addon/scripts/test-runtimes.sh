@@ -1,6 +1,6 @@
 #!/bin/sh
-# Runs the tests on each later Node, and a smaller check on Bun and Deno. A runtime on PATH
-# (node22, node24, bun, deno) is used as it is; any other is installed under build/runtimes.
+# Runs the tests on each later Node, and a smaller check on Bun, Deno and bundles. A program on PATH
+# (node22, node24, bun, deno, esbuild) is used as it is; any other is installed under build/runtimes.
 set -eu
 . "$(dirname "$0")/install.sh"
 runtimes=$package/../build/runtimes
@@ -37,3 +37,23 @@ echo "bun $("$bun" --version)"
 deno=$(find_other deno 2.9.6)
 "$deno" --version | head -n 1
 "$deno" run --allow-all runtime.mjs "$work/deno.sock" | grep -x ok
+
+# Each bundle is run away from the tree that it was built in, and with that tree gone.
+esbuild=$(find_other esbuild 0.25.10)
+echo "esbuild $("$esbuild" --version)"
+echo 'require("solosock").tryLock(process.argv[2]); console.log("ok")' >lock.cjs
+shipped=$work/shipped
+mkdir -p "$shipped" "$work/external/node_modules"
+"$bun" build --compile runtime.mjs --outfile "$shipped/whole" >/dev/null
+"$esbuild" lock.cjs --bundle --platform=node --log-level=error --outfile="$shipped/a/b/inlined.cjs"
+"$esbuild" lock.cjs --bundle --platform=node --log-level=error --outfile="$work/external/lock.cjs" --external:solosock
+cp -R node_modules/solosock "$work/external/node_modules"
+# A bundle in a/b must not load what lies two directories above it.
+mv node_modules/solosock/prebuilds "$shipped"
+"$bun" build --compile lock.cjs --outfile "$shipped/bare" >/dev/null
+cd "$shipped"
+rm -r "$work/app"
+./whole "$work/whole.sock" | grep -x ok
+./bare "$work/bare.sock" 2>&1 | grep '^SolosockError: .* bundled without it: build it again'
+node a/b/inlined.cjs "$work/inlined.sock" 2>&1 | grep 'SolosockError: .* bundled without it: mark "solosock" as external'
+node "$work/external/lock.cjs" "$work/external.sock" | grep -x ok

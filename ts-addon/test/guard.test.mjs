@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { getEventListeners, once } from "node:events";
-import { lstatSync, unlinkSync } from "node:fs";
+import { lstatSync, mkdirSync, rmdirSync, unlinkSync } from "node:fs";
 import { Agent, createServer as createHttpServer } from "node:http";
 import { connect, createServer } from "node:net";
 import { text } from "node:stream/consumers";
@@ -111,6 +111,29 @@ test("an abort rejects with the signal's reason and leaves the listener open", a
   assert.equal(await ask(path), "A");
   await listener.close();
   await listener.guard();
+});
+
+test("each failed check goes to onError, and the last one outlasts an abort", async (t) => {
+  const path = scratch(t);
+  const listener = await openListener(named("A"), path);
+  unlinkSync(`${path}.lock`);
+  mkdirSync(`${path}.lock`);
+  const controller = new AbortController();
+  const told = [];
+  const onError = (error) => told.push(error) === 3 && controller.abort();
+  const guarding = listener.guard({ signal: controller.signal, onError });
+  assert.equal(told.length, 1);
+  await assert.rejects(guarding, (error) => error === controller.signal.reason);
+  assert.equal(told[2].message, `opening lock ${path}.lock: not a regular file (directory)`);
+  assert.equal(listener.guardFailure, told[2]);
+
+  await assert.rejects(listener.guard({ onError: () => assert.fail("give up") }), { message: "give up" });
+  await assert.rejects(listener.guard({ onError: "log" }), { code: "invalid-option" });
+
+  rmdirSync(`${path}.lock`);
+  const again = listener.guard();
+  assert.equal(listener.guardFailure, undefined);
+  await Promise.all([listener.close(), again]);
 });
 
 test("an unref'd server lets the process exit, guarded and repaired or not", async (t) => {

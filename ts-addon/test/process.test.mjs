@@ -138,13 +138,13 @@ test("on Windows the package loads, and every call is unsupported", async (t) =>
 });
 
 test("a binary that is missing or does not load is an error whose remedy works", (t) => {
-  const copy = dirname(scratch(t));
+  const copy = join(dirname(scratch(t)), `it's "$HOME"`); // the remedy must quote it
   for (const name of ["dist", "native", "package.json"]) {
     cpSync(join(packageDir, name), join(copy, name), { recursive: true });
   }
   symlinkSync(join(packageDir, "node_modules"), join(copy, "node_modules")); // for the headers
   const lock = () => spawnSync(process.execPath, ["-e", `require("./").tryLock("s")`], { cwd: copy, encoding: "utf8" });
-  const remedy = () => /SolosockError: cannot load the solosock addon .* running: node "(.*)"/.exec(lock().stderr)[1];
+  const remedy = () => /SolosockError: cannot load the solosock addon .* running: node (.*)/.exec(lock().stderr)[1];
   const script = remedy();
 
   // It is newer than its sources, as one packed on a machine with a later glibc may be.
@@ -152,6 +152,6 @@ test("a binary that is missing or does not load is an error whose remedy works",
   mkdirSync(dirname(binary), { recursive: true });
   writeFileSync(binary, "not for this machine");
   assert.equal(remedy(), script);
-  execFileSync(process.execPath, [script]);
+  execFileSync("sh", ["-c", `"$0" ${script}`, process.execPath]);
   assert.equal(lock().status, 0);
 });

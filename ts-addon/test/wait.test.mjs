@@ -1,8 +1,11 @@
 import assert from "node:assert/strict";
-import { getEventListeners } from "node:events";
+import { getEventListeners, once } from "node:events";
+import fs from "node:fs";
+import { constants } from "node:os";
 import { test } from "node:test";
 import { inspect, openListener, SolosockError, tryLock, waitListener, waitLock } from "solosock";
-import { ask, filesBeside, named, run, scratch, stageClock, until } from "./support.mjs";
+import { System } from "../dist/sys/system.js";
+import { ask, filesBeside, foreign, named, run, scratch, stageClock, until } from "./support.mjs";
 
 test("an abort is the last refusal, with the signal's reason as its cause", async (t) => {
   const path = scratch(t);
@@ -15,6 +18,61 @@ test("an abort is the last refusal, with the signal's reason as its cause", asyn
   assert.deepEqual([error.code, error.path, error.owner.pid], ["locked", path, process.pid]);
   assert.equal(error.cause, controller.signal.reason);
   await lock.close();
+});
+
+test("locked and live match the EADDRINUSE of server.listen", async (t) => {
+  const path = scratch(t);
+  const server = await foreign(path);
+  const [plain] = await once(named("B").listen(path), "error");
+  const live = await openListener(named("B"), path).catch((error) => error);
+  const lock = tryLock(path);
+  const locked = await openListener(named("B"), path).catch((error) => error);
+  const gaveUp = await waitLock(path, { signal: AbortSignal.timeout(1) }).catch((error) => error);
+  assert.deepEqual([live.code, locked.code, gaveUp.code], ["live", "locked", "locked"]);
+  for (const error of [live, locked, gaveUp]) assert.equal(error.errno, plain.errno);
+  for (const error of [live, locked]) assert.equal(error.cause.code, plain.code);
+  await lock.close();
+  server.close();
+});
+
+const systemError = (code) => Object.assign(new Error(code), { code, errno: -constants.errno[code] });
+const failWith = (code) => () => {
+  throw systemError(code);
+};
+
+for (const [call, code] of [
+  ["mkdirSync", "EACCES"],
+  ["readdirSync", "EMFILE"],
+]) {
+  test(`a standby whose ${call} fails enters once a try, and goes on without a ticket`, async (t) => {
+    const advance = stageClock(t);
+    const path = scratch(t);
+    const lock = tryLock(path);
+    const { mock } = t.mock.method(fs, call, failWith(code));
+    const controller = new AbortController();
+    const waiting = waitLock(path, { signal: controller.signal }).catch((error) => error);
+    await advance(200);
+    const [calls, { waiters }] = [mock.callCount(), inspect(path)];
+    mock.restore();
+    assert.deepEqual([waiters, filesBeside(path)], [0, ["s.lock"]]);
+    controller.abort();
+    assert.equal(calls, Number(/attempts: (\d+)/.exec((await waiting).message)[1]));
+    await lock.close();
+  });
+}
+
+test("a full disk ends a wait only after two tries with no queue", async (t) => {
+  const path = scratch(t);
+  const lock = tryLock(path);
+  const waiting = waitListener(named("B"), path);
+  const queues = [];
+  t.mock.method(System.prototype, "bind", () => {
+    queues.push(fs.existsSync(`${path}.queue`));
+    throw systemError("EDQUOT");
+  });
+  await lock.close();
+  await assert.rejects(waiting, { code: "io", message: /^binding / });
+  assert.deepEqual(queues, [true, false, false]);
 });
 
 test("a signal that has aborted already touches nothing", async (t) => {

@@ -1,7 +1,7 @@
-import type { BigIntStats } from "node:fs";
+import { type BigIntStats, existsSync } from "node:fs";
 import { join } from "node:path";
-import { SolosockError } from "../errors.js";
-import { binaryPath, hostTarget } from "./target.js";
+import { attempt, escapeControls, SolosockError } from "../errors.js";
+import { hostTarget, packageDir } from "./target.js";
 
 export type OpenHow = "path" | "read" | "create" | "create-new";
 export type SocketType = "datagram" | "stream";
@@ -37,14 +37,27 @@ let loaded: Addon | undefined;
 export function loadAddon(sockPath: string): Addon {
   if (process.platform === "win32") {
     const why = "on Windows, Node listens on named pipes and not on Unix sockets";
-    throw new SolosockError("unsupported", sockPath, `cannot use ${sockPath}: ${why}`);
+    throw new SolosockError("unsupported", sockPath, `cannot use ${escapeControls(sockPath)}: ${why}`);
   }
   try {
-    loaded ??= require(binaryPath(hostTarget())) as Addon;
+    // package.json chooses embedded.ts for Bun, and target.ts otherwise.
+    loaded ??= require("#binary").load(hostTarget()) as Addon;
     return loaded;
   } catch (cause) {
-    const script = join(__dirname, "..", "..", "native", "build.mjs");
-    const message = `cannot load the solosock addon for ${hostTarget()}; build it, with a C compiler, by running: node "${script}"`;
+    const message = `cannot load the solosock addon for ${hostTarget()}; ${cure()}`;
     throw new SolosockError("unsupported", sockPath, message, { cause });
   }
+}
+
+function cure(): string {
+  // A bundle has no package directory or, from Bun, the one on the machine that built it.
+  const script = attempt(() => join(packageDir(), "native", "build.mjs"));
+  if (script && existsSync(script)) {
+    const quoted = `'${script.replaceAll("'", "'\\''")}'`;
+    return `build it, with a C compiler, by running: node ${escapeControls(quoted)}`;
+  }
+  const remedy = process.versions.bun
+    ? "build it again with --target=bun, from a solosock package that has this binary in prebuilds/"
+    : 'mark "solosock" as external in the bundler, and ship node_modules/solosock beside the bundle';
+  return `this program was bundled without it: ${remedy}`;
 }
