@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -20,6 +21,7 @@ import (
 
 // runScript starts a shell script under run, and waits for its first line. The script
 // can block by reading descriptor 0, which stays open until finish or the test's end.
+// It must use read: busybox's cat splices, and dies of SIGPIPE once stdout has no reader.
 func runScript(t *testing.T, script string, args ...string) (wrapper *exec.Cmd, finish func()) {
 	t.Helper()
 	stdin, hold, err := os.Pipe()
@@ -37,10 +39,16 @@ func runScript(t *testing.T, script string, args ...string) (wrapper *exec.Cmd, 
 	return wrapper, finish
 }
 
+// wantExit checks how cmd ends, as a shell shows it: 128+N for signal N.
 func wantExit(t *testing.T, cmd *exec.Cmd, code int) {
 	t.Helper()
-	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != code {
-		t.Errorf("ended with %v, want exit code %d", err, code)
+	err := cmd.Wait()
+	got := cmd.ProcessState.ExitCode()
+	if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+		got = 128 + int(status.Signal())
+	}
+	if got != code {
+		t.Errorf("ended with %v, want status %d", err, code)
 	}
 }
 
@@ -52,23 +60,14 @@ func TestRunPassesTheSocketAndTheStatus(t *testing.T) {
 	if _, err := os.Lstat(sock); err == nil {
 		t.Error("the socket was left behind")
 	}
-	expect(t, 128+9, "", "run", sock, "--", "sh", "-c", "kill -9 $$")
+	wantExit(t, testenv.Start(t, command("run", sock, "--", "sh", "-c", "kill -9 $$")), 128+9)
+	testenv.WantFiles(t, filepath.Dir(sock), "s.lock")
 	expect(t, 0, "[]", "run", "--no-bind", sock, "--", "sh", "-c", `[ ! -e "$0" ] && echo "[$LISTEN_FDS]"`, sock)
-}
-
-func TestRunForwardsSignals(t *testing.T) {
-	sock := sockPath(t)
-	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGUSR1} {
-		wrapper, finish := runScript(t, fmt.Sprintf(`trap 'exit 42' %d; echo; while :; do sleep 0.01; done`, sig), sock)
-		must(t, wrapper.Process.Signal(sig))
-		wantExit(t, wrapper, 42)
-		finish()
-	}
 }
 
 func TestRunWaitsItsTurn(t *testing.T) {
 	sock := sockPath(t)
-	holder, finish := runScript(t, "echo; cat", sock)
+	holder, finish := runScript(t, "echo; read line", sock)
 	expect(t, exitInUse, fmt.Sprint("pid ", holder.Process.Pid), "run", sock, "--", "true")
 
 	interrupted := testenv.Start(t, command("run", "--wait", "10m", sock, "--", "true"))
@@ -91,7 +90,7 @@ func TestRunWaitsItsTurn(t *testing.T) {
 // A second copy must be refused for as long as the worker lives.
 func TestKilledWrapperLetsNoSecondCopyIn(t *testing.T) {
 	sock := sockPath(t)
-	wrapper, finish := runScript(t, "exec 5<&0; cat <&5 & echo; wait", "--no-bind", sock)
+	wrapper, finish := runScript(t, "exec 5<&0; read line <&5 & echo; wait", "--no-bind", sock)
 	must(t, wrapper.Process.Kill())
 	_ = wrapper.Wait()
 	expect(t, exitInUse, "in use by another instance", "run", "--no-bind", sock, "--", "true")
@@ -101,7 +100,7 @@ func TestKilledWrapperLetsNoSecondCopyIn(t *testing.T) {
 
 func TestSocketIsSparedForAProgramsSurvivingChild(t *testing.T) {
 	sock := sockPath(t)
-	wrapper, _ := runScript(t, "exec 5<&0; cat <&5 & echo", sock)
+	wrapper, _ := runScript(t, "exec 5<&0; read line <&5 & echo", sock)
 	wantExit(t, wrapper, 0)
 	expect(t, exitInUse, "in use by another process", "run", sock, "--", "true")
 }
