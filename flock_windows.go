@@ -1,6 +1,8 @@
 package solosock
 
 import (
+	"errors"
+
 	"golang.org/x/sys/windows"
 
 	"github.com/solosock/solosock/internal/sys"
@@ -15,5 +17,14 @@ func openLock(name string) (sys.File, error) {
 	return sys.Open(name, windows.GENERIC_READ|windows.GENERIC_WRITE, share, windows.OPEN_ALWAYS)
 }
 
-// flock takes the lock, or returns sys.ErrBusy at once.
-func flock(f sys.File) error { return f.LockFileEx(windows.LOCKFILE_EXCLUSIVE_LOCK) }
+// flock takes the lock, or returns sys.ErrBusy. Windows frees a dead holder's lock some
+// milliseconds late, so it tries again briefly unless the record names a live one.
+func flock(f sys.File) error {
+	return sys.RetryBriefly(f.Lock, func(err error) bool {
+		if !errors.Is(err, sys.ErrBusy) {
+			return false
+		}
+		holder := readOwner(f)
+		return holder == nil || holder.Liveness != LivenessAlive
+	})
+}

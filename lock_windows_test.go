@@ -4,12 +4,16 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"go.uber.org/goleak"
 	"golang.org/x/sys/windows"
 
 	"github.com/solosock/solosock/internal/sys"
+	"github.com/solosock/solosock/internal/testenv"
 )
 
 // A plain file stands in for the socket and each answer is staged, so that this
@@ -80,6 +84,44 @@ func TestSymlinkAtTheLockPath(t *testing.T) {
 	_, err = TryLock(sock)
 	wantRefusal(t, err, CodeIO, sock, "opening lock PATH.lock: not a regular file (symlink)")
 	wantFiles(t, filepath.Dir(sock), "s.sock.lock")
+}
+
+// A holder dies, leaving its record. A handle of ours stands in for the lock that lingers.
+// A starter is refused the lock.
+// The lock is freed 12 ms later, by the test's own clock, and the starter must get it.
+func TestDeadHoldersLockIsWaitedOut(t *testing.T) {
+	sock := sockPath(t)
+	spawn(t, "lock", sock).kill()
+	lingering, err := openLock(sock + ".lock")
+	must(t, err)
+	testenv.Until(t, "the dead holder's lock is free", func() bool { return lingering.Lock() == nil })
+	synctest.Test(t, func(t *testing.T) {
+		if _, err := TryLock(sock); !errors.Is(err, ErrInUse) {
+			t.Errorf("with a lock that stays held, got %v", err)
+		}
+		time.AfterFunc(12*time.Millisecond, func() { _, _ = lingering.Unlock(), lingering.Close() })
+		mustLock(t, sock)
+
+		start := time.Now()
+		if _, err := TryLock(sock); !errors.Is(err, ErrInUse) || time.Since(start) != 0 {
+			t.Errorf("with a live holder, got %v after sleeping for %v", err, time.Since(start))
+		}
+	})
+}
+
+func TestRuntimePathNamesTheVariableToSet(t *testing.T) {
+	dir := testenv.Dir(t)
+	t.Setenv("LOCALAPPDATA", dir)
+	if sock, err := RuntimePath("app"); sock != dir+`\app\app.sock` {
+		t.Errorf("got %q, %v", sock, err)
+	}
+	t.Setenv("LOCALAPPDATA", "")
+	for _, temp := range []string{strings.Repeat("x", 100), "missing"} {
+		t.Setenv("TMP", filepath.Join(dir, temp))
+		if sock, err := RuntimePath("app"); err == nil || !strings.Contains(err.Error(), "LOCALAPPDATA") {
+			t.Errorf("got %q, %v", sock, err)
+		}
+	}
 }
 
 // checkDescriptors checks goroutines alone: the runtime's own handles come and go.

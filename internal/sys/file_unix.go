@@ -15,6 +15,7 @@ const (
 	HasPermissions  = true
 	ErrNotPermitted = unix.EPERM
 	ErrNotDirectory = unix.ENOTDIR
+	ErrReadOnly     = unix.EROFS
 )
 
 // A File is a bare descriptor, which no garbage collector closes.

@@ -15,6 +15,7 @@ const (
 	HasPermissions  = false // the directory's ACL governs access
 	ErrNotPermitted = windows.ERROR_PRIVILEGE_NOT_HELD
 	ErrNotDirectory = windows.ERROR_DIRECTORY
+	ErrReadOnly     = windows.ERROR_WRITE_PROTECT
 
 	shareAll = windows.FILE_SHARE_READ | windows.FILE_SHARE_WRITE | windows.FILE_SHARE_DELETE
 
@@ -26,14 +27,18 @@ const (
 type File windows.Handle
 
 // Open opens a reparse point itself, never what it leads to.
-func Open(name string, rights, share, disposition uint32) (File, error) {
+func Open(name string, rights, share, disposition uint32) (f File, err error) {
 	wide, err := windows.UTF16PtrFromString(name)
 	if err != nil {
 		return 0, err
 	}
 	const flags = windows.FILE_FLAG_OPEN_REPARSE_POINT | windows.FILE_FLAG_BACKUP_SEMANTICS
-	h, err := windows.CreateFile(wide, rights, share, nil, disposition, flags, 0)
-	return File(h), err
+	err = pastScanners(func() error {
+		h, err := windows.CreateFile(wide, rights, share, nil, disposition, flags, 0)
+		f = File(h)
+		return err
+	})
+	return f, err
 }
 
 func OpenRead(name string) (File, error) {
@@ -76,13 +81,25 @@ func (f File) Stat() (FileInfo, error) {
 		}
 	}
 	return FileInfo{
-		ID:      FileID{device: uint64(st.VolumeSerialNumber), inode: uint64(st.FileIndexHigh)<<32 | uint64(st.FileIndexLow)},
+		ID:      f.id(&st),
 		Kind:    kindOf(st.FileAttributes, tag.reparseTag),
 		UID:     os.Geteuid(), // there are no uids, so no file is named as another user's
 		Links:   uint64(st.NumberOfLinks),
 		Size:    int64(st.FileSizeHigh)<<32 | int64(st.FileSizeLow),
 		ModTime: time.Unix(0, st.LastWriteTime.Nanoseconds()),
 	}, nil
+}
+
+// id asks for the 128-bit id, since on ReFS the 64 bits in st are not unique. Filesystems
+// such as FAT have only those.
+func (f File) id(st *windows.ByHandleFileInformation) FileID {
+	var full struct{ volume, low, high uint64 } // FILE_ID_INFO
+	err := windows.GetFileInformationByHandleEx(windows.Handle(f), windows.FileIdInfo,
+		(*byte)(unsafe.Pointer(&full)), uint32(unsafe.Sizeof(full)))
+	if err != nil || full.low|full.high == 0 {
+		return FileID{device: uint64(st.VolumeSerialNumber), inode: uint64(st.FileIndexHigh)<<32 | uint64(st.FileIndexLow)}
+	}
+	return FileID{device: full.volume, inode: full.low, inodeHigh: full.high}
 }
 
 func kindOf(attributes, reparseTag uint32) Kind {
@@ -114,12 +131,16 @@ func Unlink(name string) error {
 	if err != nil {
 		return err
 	}
-	return windows.DeleteFile(wide)
+	return pastScanners(func() error { return windows.DeleteFile(wide) })
 }
 
-func Rmdir(name string) error { return windows.Rmdir(name) }
+func Rmdir(name string) error {
+	return pastScanners(func() error { return windows.Rmdir(name) })
+}
 
-func Rename(from, to string) error { return windows.Rename(from, to) }
+func Rename(from, to string) error {
+	return pastScanners(func() error { return windows.Rename(from, to) })
+}
 
 func Touch(f File, _ string) error {
 	now := windows.NsecToFiletime(time.Now().UnixNano())

@@ -10,14 +10,14 @@ import (
 // record would keep everybody else from reading it.
 func lockedByte() *windows.Overlapped { return &windows.Overlapped{OffsetHigh: 1 << 30} }
 
-func (f File) Lock() error { return f.LockFileEx(windows.LOCKFILE_EXCLUSIVE_LOCK) }
+func (f File) Lock() error { return f.lock(windows.LOCKFILE_EXCLUSIVE_LOCK) }
 
-func (f File) LockShared() error { return f.LockFileEx(0) }
+func (f File) LockShared() error { return f.lock(0) }
 
 func (f File) Unlock() error { return windows.UnlockFileEx(windows.Handle(f), 0, 1, 0, lockedByte()) }
 
-// LockFileEx locks that byte without waiting, or returns [ErrBusy].
-func (f File) LockFileEx(flags uint32) error {
+// lock locks that byte without waiting, or returns [ErrBusy].
+func (f File) lock(flags uint32) error {
 	err := windows.LockFileEx(windows.Handle(f), flags|windows.LOCKFILE_FAIL_IMMEDIATELY, 0, 1, 0, lockedByte())
 	if errors.Is(err, windows.ERROR_LOCK_VIOLATION) {
 		return ErrBusy

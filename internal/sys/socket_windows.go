@@ -1,7 +1,6 @@
 package sys
 
 import (
-	"context"
 	"errors"
 	"net"
 	"os"
@@ -17,23 +16,6 @@ const (
 	ErrRefused      = windows.WSAECONNREFUSED
 	ErrAddressInUse = windows.WSAEADDRINUSE
 )
-
-// ProvesBound reports whether a connect was left pending, as only a bound socket can leave it.
-func ProvesBound(err error) bool {
-	return errors.Is(err, windows.WSAEWOULDBLOCK) || errors.Is(err, windows.WSAEINPROGRESS) ||
-		errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded)
-}
-
-// Connect tries the address once and hangs up. Winsock reports even a refusal
-// asynchronously, so it has to allow some time for the answer.
-func Connect(address string, _ SocketType) error {
-	conn, err := net.DialTimeout("unix", address, 3*time.Second)
-	if err != nil {
-		return BareCause(err)
-	}
-	_ = conn.Close()
-	return nil
-}
 
 // A Socket is a server socket. With no group or mode to set, it listens as it binds.
 type Socket struct {

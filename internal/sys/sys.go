@@ -25,7 +25,10 @@ type FileInfo struct {
 }
 
 // A FileID names a file for as long as something holds it open.
-type FileID struct{ device, inode uint64 }
+type FileID struct {
+	device, inode uint64
+	inodeHigh     uint64 //nolint:unused // only Windows has ids of 128 bits
+}
 
 // A Kind is a file's type, as messages spell it.
 type Kind string

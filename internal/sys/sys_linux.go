@@ -1,6 +1,7 @@
 package sys
 
 import (
+	"errors"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -22,7 +23,11 @@ func PIDNamespace() uint64 {
 
 // makePrivate sets the mode that bind will give the file. A connect checks
 // permission first and listening later, so a stranger who passed a looser mode now
-// would get in after listen.
+// would get in after listen. WSL 1 may have no such call, and then goes without, as macOS does.
 func makePrivate(fd int) error {
-	return restart(func() error { return unix.Fchmod(fd, 0o600) })
+	err := restart(func() error { return unix.Fchmod(fd, 0o600) })
+	if errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
+	return err
 }

@@ -20,7 +20,7 @@ const (
 	MaxAddress       = 0
 )
 
-var ErrRefused, ErrAddressInUse, ErrNotPermitted, ErrNotDirectory error
+var ErrRefused, ErrAddressInUse, ErrNotPermitted, ErrNotDirectory, ErrReadOnly error
 
 type File int
 
