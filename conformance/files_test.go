@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -22,7 +23,7 @@ func scratch(t *testing.T) (dir, path string) {
 	check(t, err)
 	t.Cleanup(func() {
 		_ = os.Chmod(dir, 0o700)
-		check(t, os.RemoveAll(dir))
+		eventually(t, func() error { return os.RemoveAll(dir) }) // see onNFS
 	})
 	return dir, dir + "/s"
 }
@@ -55,15 +56,28 @@ func exists(name string) bool {
 // holdsOnly requires that dir has just these entries.
 func holdsOnly(t *testing.T, dir string, want ...string) {
 	t.Helper()
-	entries, err := os.ReadDir(dir)
+	got, err := listing(dir)
 	check(t, err)
-	var got []string
-	for _, e := range entries {
-		got = append(got, e.Name())
-	}
 	if slices.Sort(want); !slices.Equal(got, want) {
 		t.Fatalf("%s holds %q, want %q", dir, got, want)
 	}
+}
+
+// listing returns the names in dir, sorted. It leaves out what NFS keeps of deleted files,
+// and a queue whose rmdir one of those may have blocked.
+func listing(dir string) (names []string, err error) {
+	entries, err := os.ReadDir(dir)
+	for _, e := range entries {
+		if onNFS() && e.IsDir() && strings.HasSuffix(e.Name(), ".queue") {
+			if inside, _ := listing(dir + "/" + e.Name()); len(inside) == 0 {
+				continue
+			}
+		}
+		if !strings.HasPrefix(e.Name(), ".nfs") {
+			names = append(names, e.Name())
+		}
+	}
+	return names, err
 }
 
 // watch dates the files years back, which any write or replacement would undo, and

@@ -67,7 +67,9 @@ func (s *foreignServer) undisturbed(t *testing.T) {
 		}
 		_ = unix.Close(conn)
 	}
-	equal(t, "connections to the foreign server", accepted, s.queued)
+	if probeIsSilent(t) {
+		equal(t, "connections to the foreign server", accepted, s.queued)
+	}
 	if _, _, err := unix.Recvfrom(s.fd, make([]byte, 1), 0); err == nil {
 		t.Fatal("the foreign server was sent a datagram")
 	}

@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/solosock/solosock/conformance/internal/peer"
 )
@@ -190,9 +193,15 @@ func TestGuardSaysWhyItLost(t *testing.T) {
 			"the socket is gone and another instance holds the lock": func(t *testing.T, dir, path string) func() {
 				remove(t, path, path+".lock")
 				holdLock(t, path)
+				if onNFS() { // where closing the deleted lock file changes the directory
+					return watch(t, path+".lock")
+				}
 				return watch(t, dir, path+".lock")
 			},
 			"its directory is gone": func(t *testing.T, dir, _ string) func() {
+				if onNFS() {
+					t.Skip("NFS cannot remove a directory in which a file is open")
+				}
 				check(t, os.RemoveAll(dir))
 				return func() { equal(t, "the directory exists", exists(dir), false) }
 			},
@@ -212,17 +221,42 @@ func TestGuardSaysWhyItLost(t *testing.T) {
 
 func TestGuardRetriesAFailureThatProvesNothing(t *testing.T) {
 	eachAtOnce(t, func(t *testing.T, impl implementation) {
+		for step, suffix := range map[string]string{"binding": "", "opening lock": ".lock"} {
+			t.Run(step, func(t *testing.T) {
+				t.Parallel()
+				dir, path := scratch(t)
+				a := impl.startIn(t, "A", unprivileged(t, dir))
+				a.opens(path)
+				remove(t, slices.Compact([]string{path, path + suffix})...)
+				check(t, os.Chmod(dir, 0o500))
+				a.send(peer.Guard())
+				a.refuses(peer.GuardFailure(), failed(step, path+suffix, unix.EACCES))
+				a.staysQuiet("guard")
+				check(t, os.Chmod(dir, 0o700))
+				a.recovers(path)
+
+				a.end() // with the guard still running
+				holdsOnly(t, dir, "s.lock")
+			})
+		}
+	})
+}
+
+// A repair that works is no failure, so the first that A tells of is the later one.
+func TestGuardTellsOnlyOfFailures(t *testing.T) {
+	eachAtOnce(t, func(t *testing.T, impl implementation) {
 		dir, path := scratch(t)
 		a := impl.startIn(t, "A", unprivileged(t, dir))
-		a.opens(path)
-		remove(t, path, path+".lock")
-		check(t, os.Chmod(dir, 0o500))
-		a.send(peer.Guard())
-		a.staysQuiet("guard")
-		check(t, os.Chmod(dir, 0o700))
+		a.guards(path)
+		a.send(peer.GuardFailure())
+		remove(t, path+".lock")
 		a.recovers(path)
-
-		a.end() // with the guard still running
-		holdsOnly(t, dir, "s.lock")
+		a.meanwhile(func() {
+			remove(t, path)
+			check(t, os.Chmod(dir, 0o500))
+		})
+		failed("binding", path, unix.EACCES).match(t, "A's guard", a.await("guard-failure"))
+		a.must(peer.Close())
+		a.succeeds("guard")
 	})
 }

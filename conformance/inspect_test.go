@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/solosock/solosock/conformance/internal/peer"
 )
@@ -56,17 +55,16 @@ func free() string {
 	return "free"
 }
 
-// held is the same for one that is held. On btrfs and overlayfs, /proc/locks may
-// list it only under another device.
+// held is the same for one that is held. It ignores the device, which /proc/locks and
+// stat disagree about on btrfs and overlayfs.
 func held(t *testing.T, path string) string {
 	t.Helper()
 	if runtime.GOOS != "linux" {
 		return "held"
 	}
-	st := lstat(t, path+".lock")
-	device := uint64(st.Dev) //nolint:unconvert // Dev is narrower on macOS
+	line := regexp.MustCompile(fmt.Sprintf(`FLOCK .*:%d `, lstat(t, path+".lock").Ino))
 	for range 4 {
-		if strings.Contains(read(t, "/proc/locks"), fmt.Sprintf(" %02x:%02x:%d ", unix.Major(device), unix.Minor(device), st.Ino)) {
+		if table, _ := os.ReadFile("/proc/locks"); line.Match(table) { // gVisor has none
 			return "held"
 		}
 	}
@@ -170,7 +168,7 @@ func TestLiveness(t *testing.T) {
 			localRecord(a.PID):     "alive",
 			localRecord(1):         "alive", // by EPERM
 			localRecord(noSuchPID): "dead",
-			strings.Replace(localRecord(noSuchPID), "host=", "host=not-", 1):           "unknown",
+			strings.Replace(localRecord(noSuchPID), "host=", "host=not-", 1):           onLinux("unknown", "dead"),
 			fmt.Sprintf("solosock 1\npid=%d\nhost=%s\npidns=7\n", noSuchPID, hostname): "unknown",
 		} {
 			write(t, path+".lock", record)

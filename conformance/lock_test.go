@@ -42,6 +42,27 @@ func TestLockOutlivesItsListeners(t *testing.T) {
 	})
 }
 
+// After a hot reload, the instance in the way is the process itself.
+func TestRefusalSaysWhenTheHolderIsThisProcess(t *testing.T) {
+	each(t, func(t *testing.T, impl implementation) {
+		_, path := scratch(t)
+		a := impl.start(t, "A")
+		a.opens(path)
+		want := lockedBy(path, a).and(thisProcess)
+		a.cannotOpen(path, want)
+		a.refuses(peer.Lock(path), want)
+		gaveUp(t, a.call(peer.WaitLock(path).WithTimeout(brief)), path, want)
+		plant(t, path, ticketName(1)) // so that its turn to try never comes
+		gaveUp(t, a.call(peer.WaitLock(path).WithTimeout(brief)), path, want)
+
+		// In another namespace, the same number is another process.
+		write(t, path+".lock", fmt.Sprintf("solosock 1\npid=%d\nhost=%s\npidns=7\n", a.PID, hostname))
+		a.cannotOpen(path, lockedBy(path, a))
+		write(t, path+".lock", strings.Replace(localRecord(a.PID), "host="+hostname, "host=elsewhere", 1))
+		a.cannotOpen(path, locked(path).and(fmt.Sprintf(": pid %d on elsewhere", a.PID)).and(onLinux("", thisProcess)))
+	})
+}
+
 func TestLockPathIsNotARegularFile(t *testing.T) {
 	each(t, func(t *testing.T, impl implementation) {
 		for _, o := range slices.Concat(obstacles, []obstacle{{"socket", "socket", makeStale}}) {
@@ -69,6 +90,8 @@ func TestForeignLockFileServesUnchanged(t *testing.T) {
 		a := impl.start(t, "A")
 		for _, text := range []string{
 			"1", "1\n", strconv.Itoa(a.PID) + "\n", "\x00\xff\xfe\x7fELF", "solosock", "solosocket\n", strings.Repeat("huge", 1<<18),
+			"solosock is on my list\n", "solosock ", "solosock \n", "solosock 1", "solosock 1\r", "solosock 1\rx\n", "solosock 1 \n",
+			"solosock 1.0\n", "solosock +1\n", "solosock \u0661\n", "solosock 1234567890\n", "\n" + releasedRecord,
 		} {
 			_, path := scratch(t)
 			write(t, path+".lock", text)
@@ -77,6 +100,9 @@ func TestForeignLockFileServesUnchanged(t *testing.T) {
 			a.opens(path)
 			lockIsHeld(t, path)
 			a.must(peer.Close())
+			if read(t, path+".lock") != text {
+				t.Fatalf("a lock file that held %.40q was written to", text)
+			}
 			unchanged()
 		}
 	})
@@ -99,10 +125,13 @@ func TestLockFileOverwrittenWhileHeldIsNotWrittenAgain(t *testing.T) {
 	each(t, func(t *testing.T, impl implementation) {
 		_, path := scratch(t)
 		a := impl.start(t, "A")
-		a.opens(path)
-		write(t, path+".lock", "4242\n")
-		a.must(peer.Close())
-		equal(t, "lock file", read(t, path+".lock"), "4242\n")
+		for _, text := range []string{"4242\n", "solosock is on my list\n"} {
+			write(t, path+".lock", "")
+			a.opens(path)
+			write(t, path+".lock", text)
+			a.must(peer.Close())
+			equal(t, "lock file", read(t, path+".lock"), text)
+		}
 	})
 }
 
@@ -127,7 +156,7 @@ func TestRecordIsWrittenAndReleased(t *testing.T) {
 			}
 		}
 		for _, old := range []string{
-			"", releasedRecord, localRecord(1), localRecord(a.PID), "solosock 2\n\xff",
+			"", releasedRecord, localRecord(1), localRecord(a.PID), "solosock 2\n\xff", "solosock 1\r\n", "solosock 123456789\r\n",
 			"solosock 1\nhost=" + strings.Repeat("long", 100), "solosock 1\nhost=" + strings.Repeat("huge", 10000),
 		} {
 			_, path := scratch(t)

@@ -5,9 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"regexp"
-	"runtime"
 	"testing"
 	"time"
 
@@ -93,36 +91,6 @@ func (impl implementation) other() implementation {
 		}
 	}
 	return impl
-}
-
-// skip skips the case, or fails it under SOLOSOCK_NO_SKIP, so that CI cannot pass by skipping.
-func skip(t *testing.T, reason string) {
-	t.Helper()
-	if os.Getenv("SOLOSOCK_NO_SKIP") == "1" {
-		t.Fatal("SOLOSOCK_NO_SKIP is set, and this case " + reason)
-	}
-	t.Skip(reason)
-}
-
-func needLinux(t *testing.T, what string) {
-	t.Helper()
-	if runtime.GOOS != "linux" {
-		t.Skip("needs Linux for " + what)
-	}
-}
-
-func needRoot(t *testing.T) {
-	t.Helper()
-	if os.Geteuid() != 0 {
-		skip(t, "needs root, to act as another user")
-	}
-}
-
-func needProgram(t *testing.T, name string) {
-	t.Helper()
-	if _, err := exec.LookPath(name); err != nil {
-		skip(t, "needs "+name)
-	}
 }
 
 func check(t *testing.T, err error) {

@@ -224,7 +224,8 @@ func TestQueueMayHoldSomebodysFiles(t *testing.T) {
 		release()
 		a.succeeds("wait")
 		unchanged()
-		left, _ := filepath.Glob(queue + "*")
+		left, err := listing(queue)
+		check(t, err)
 		equal(t, "files in the queue", len(left), len(theirs))
 	})
 }

@@ -19,7 +19,7 @@ func TestSecondInstanceIsRefused(t *testing.T) {
 		unchanged := watch(t, path, path+".lock")
 		b.cannotOpen(path, lockedBy(path, a))
 		b.refuses(peer.Lock(path), lockedBy(path, a))
-		a.cannotOpen(path, lockedBy(path, a))
+		a.cannotOpen(path, lockedBy(path, a).and(thisProcess))
 		unchanged()
 		noneLeft()
 		a.serves(path)

@@ -139,7 +139,7 @@ func TestRelativePathIsFixedAtTheStart(t *testing.T) {
 
 		a.must(peer.Chdir(dir))
 		a.must(peer.Open("s", "A"))
-		a.cannotOpen("./s", lockedBy("./s", a))
+		a.cannotOpen("./s", lockedBy("./s", a).and(thisProcess))
 		if address := a.client(path).RemoteAddr().String(); !filepath.IsAbs(address) {
 			t.Fatalf("bound as %q, which systemd-tmpfiles would not spare", address)
 		}
@@ -154,6 +154,21 @@ func TestRelativePathIsFixedAtTheStart(t *testing.T) {
 		a.serves(path)
 		unchanged()
 		holdsOnly(t, elsewhere, "s")
+	})
+}
+
+// The directory's name would clear a terminal, and no message may carry it there.
+func TestRefusalsLeaveTheWorkingDirectoryOut(t *testing.T) {
+	each(t, func(t *testing.T, impl implementation) {
+		dir, _ := scratch(t)
+		dir += "/\x1b[2J"
+		check(t, os.Mkdir(dir, 0o700))
+		write(t, dir+"/file", "")
+		a := impl.start(t, "A")
+		a.must(peer.Chdir(dir))
+		a.cannotOpen("no/s", invalidPath("no/s", `directory "no" does not exist; create it first`))
+		a.cannotOpen("file/s", failed("opening lock", "file/s.lock", unix.ENOTDIR))
+		a.cannotOpen("file", notSocket("file", "regular file"))
 	})
 }
 

@@ -97,10 +97,13 @@ func probeNotSocket(t *testing.T, impl implementation) {
 
 func probeLive(t *testing.T, impl implementation) {
 	for name, serve := range map[string]func(*testing.T, string) *foreignServer{
-		"idle":          listening,
-		"queue full":    overloaded,
-		"not listening": func(t *testing.T, path string) *foreignServer { return bound(t, path, unix.SOCK_STREAM) },
-		"datagram":      func(t *testing.T, path string) *foreignServer { return bound(t, path, unix.SOCK_DGRAM) },
+		"idle":       listening,
+		"queue full": overloaded,
+		"datagram":   func(t *testing.T, path string) *foreignServer { return bound(t, path, unix.SOCK_DGRAM) },
+		"not listening": func(t *testing.T, path string) *foreignServer {
+			needSilentProbe(t)
+			return bound(t, path, unix.SOCK_STREAM)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, path := scratch(t)

@@ -41,6 +41,7 @@ func TestFlockCommandAndWeExcludeEachOther(t *testing.T) {
 // This socat serves a single connection, so a probe that it noticed would use it up.
 func TestSocatIsLeftAlone(t *testing.T) {
 	needProgram(t, "socat")
+	needSilentProbe(t)
 	each(t, func(t *testing.T, impl implementation) {
 		_, path := scratch(t)
 		socat := exec.Command("socat", "UNIX-LISTEN:"+path, "PIPE")

@@ -20,6 +20,7 @@ import (
 // lost place if, and only if, there was time for it.
 const (
 	hungAfter = 2 * time.Second
+	pollLimit = 50 * time.Millisecond
 	outlast   = 2500 * time.Millisecond // longer than any of the protocol's intervals
 	brief     = 300 * time.Millisecond  // the budget of a wait that is meant to run out
 )

@@ -34,6 +34,9 @@ func lockedBy(path string, holder *instance) refusal {
 	return locked(path).and(fmt.Sprintf(": pid %d on %s", holder.PID, hostname))
 }
 
+// thisProcess follows lockedBy when the holder is the one who asks.
+const thisProcess = " (this process)"
+
 func live(path string) refusal { return refusal{"live", path + " is in use by another process"} }
 
 func notSocket(path, kind string) refusal {

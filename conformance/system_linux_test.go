@@ -48,3 +48,10 @@ func asUser(uid, gid int, f func() error) error {
 	}()
 	return <-done
 }
+
+// onNFS reports whether the cases run there. NFS renames a file that is deleted while it
+// is open to .nfsXXXX, and removes that some time after the last close.
+func onNFS() bool {
+	var fs unix.Statfs_t
+	return unix.Statfs(*scratchRoot, &fs) == nil && fs.Type == unix.NFS_SUPER_MAGIC
+}

@@ -8,6 +8,7 @@ import (
 )
 
 func keepReading(*syscall.SysProcAttr) {}
+func onNFS() bool                      { return false }
 
 // The cases that call these skip first.
 

@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,6 +12,14 @@ import (
 )
 
 const nobody = 65534
+
+// onLinux chooses between the two outcomes that the protocol gives.
+func onLinux(here, elsewhere string) string {
+	if runtime.GOOS == "linux" {
+		return here
+	}
+	return elsewhere
+}
 
 // unprivileged is a setting in which permissions count, for a peer that owns files.
 func unprivileged(t *testing.T, files ...string) setting {
@@ -30,17 +39,26 @@ func container(t *testing.T, dir, tmpfsOptions string) setting {
 	t.Helper()
 	needLinux(t, "namespaces")
 	s := setting{prelude: "mount -t proc proc /proc &&", isolated: true}
+	needNamespaces(t, s.try())
 	if tmpfsOptions != "" {
 		s.fresh = true
 		s.prelude += fmt.Sprintf(" mount -t tmpfs -o %s tmpfs '%s' &&", tmpfsOptions, dir)
+		if err := s.try(); err != nil {
+			t.Skipf("needs a kernel whose tmpfs takes %s: %v", tmpfsOptions, err)
+		}
 	}
+	return s
+}
+
+// try runs the setting's prelude with no peer.
+func (s setting) try() error {
 	trial := exec.Command("sh", "-c", s.prelude+" true")
 	trial.SysProcAttr = new(syscall.SysProcAttr)
 	s.apply(trial)
 	if out, err := trial.CombinedOutput(); err != nil {
-		skip(t, fmt.Sprintf("needs PID and mount namespaces: %v %s", err, out))
+		return fmt.Errorf("%w %s", err, bytes.Join(bytes.Fields(out), []byte(" ")))
 	}
-	return s
+	return nil
 }
 
 // sees returns our name for what the instance calls path.

@@ -121,6 +121,25 @@ func TestSocketReplacedBeforeCheckBound(t *testing.T) {
 	})
 }
 
+// WSL 1 may refuse to set the mode of a socket that has no file yet.
+func TestWithoutFchmodOnASocket(t *testing.T) {
+	eachLanguage(t, func(t *testing.T, tr *troupe, language string) {
+		for _, errno := range []unix.Errno{unix.EINVAL, unix.ENOSYS, unix.EOPNOTSUPP} {
+			t.Run(unix.ErrnoName(errno), func(t *testing.T) {
+				b := tr.scene(t).enter(language)
+				b.begin(peer.Open(b.path, "B"))
+				b.pauseAt(stage.Create)
+				b.fail(errno)
+				b.pauseAt(stage.Listen)
+				b.hasAccess(fs.ModeSocket|0o600, os.Getegid())
+				b.finish(outcome{})
+				b.serves("B")
+				b.closeIfServing()
+			})
+		}
+	})
+}
+
 func TestWithoutNoFollowChmod(t *testing.T) {
 	eachLanguage(t, func(t *testing.T, tr *troupe, language string) {
 		for _, errno := range []unix.Errno{unix.ENOSYS, unix.EPERM, unix.EOPNOTSUPP} {

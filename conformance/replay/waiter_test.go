@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -94,10 +93,7 @@ func (a actor) stallWaiter(op trap.Op) (doorway string) {
 // and give it up, and the last must take the queue away.
 func (s *scene) servesAll(waiters ...*peer.Peer) {
 	s.Helper()
-	s.await("every ticket", func() bool {
-		tickets, _ := filepath.Glob(s.path + ".queue/t.*")
-		return len(tickets) == len(waiters)
-	})
+	s.await("every ticket", func() bool { return len(s.queued("t.*")) == len(waiters) })
 	check(s.T, unix.Flock(s.lock, unix.LOCK_UN))
 	ended := make(chan error)
 	for _, w := range waiters {

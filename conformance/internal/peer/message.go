@@ -46,6 +46,9 @@ func WaitLock(path string) Request { return Request{Op: "wait-lock", Path: &path
 // Guard guards the latest listener.
 func Guard() Request { return Request{Op: "guard"} }
 
+// GuardFailure asks for the latest failed check of the latest guard, once there is one.
+func GuardFailure() Request { return Request{Op: "guard-failure"} }
+
 // Chdir changes the peer's working directory.
 func Chdir(path string) Request { return Request{Op: "chdir", Path: &path} }
 
