@@ -125,10 +125,9 @@ func TestDiskThatIsFullWithoutTheQueueEndsTheWait(t *testing.T) {
 	each(t, func(t *testing.T, impl implementation) {
 		dir, path := scratch(t)
 		a := impl.startIn(t, "A", container(t, dir, "nr_inodes=2"))
-		noneLeft := a.watchDescriptors(dir)
 		a.refuses(peer.Wait(path, "A"), failed("binding", path, unix.ENOSPC))
 		a.refuses(peer.WaitLock(path+"2"), failed("opening lock", path+"2.lock", unix.ENOSPC))
 		holdsOnly(t, a.sees(dir), "s.lock")
-		noneLeft()
+		lockIsFree(t, a.sees(path))
 	})
 }
