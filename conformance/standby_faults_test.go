@@ -98,7 +98,7 @@ func TestEveryStandbyIsServedOnAFullDisk(t *testing.T) {
 		dir, path := smallDisk(t, implementations[0], 3)
 		holder, waiters := team[0], team[1:]
 		for range 15 {
-			holder.opens(path)
+			holder.must(peer.Open(path, holder.name))
 			for _, in := range waiters {
 				in.send(peer.Wait(path, in.name))
 				in.must(peer.Inspect(path)) // so it has read the request to wait
@@ -110,12 +110,13 @@ func TestEveryStandbyIsServedOnAFullDisk(t *testing.T) {
 	})
 }
 
+// allAreServed makes no connection, since one that lingered would keep the socket's inode.
 func allAreServed(t *testing.T, waiters []*instance, path string) {
 	t.Helper()
 	for waiters = slices.Clone(waiters); len(waiters) > 0; {
 		served := firstServed(t, waiters)
 		served.succeeds("wait")
-		served.serves(path)
+		equal(t, "the socket exists", exists(path), true)
 		served.must(peer.Close())
 		waiters = slices.DeleteFunc(waiters, func(in *instance) bool { return in == served })
 	}

@@ -115,9 +115,9 @@ func TestWaiterGivesUpItsTicketForRoom(t *testing.T) {
 					} else {
 						a.finish(outcome{})
 						a.serves("A")
-						a.closeIfServing()
+						a.do(peer.Close())
 					}
-					a.holdsNothing()
+					check(t, unix.Flock(a.lock, unix.LOCK_EX|unix.LOCK_NB))
 				})
 			}
 		}
