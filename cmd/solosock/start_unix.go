@@ -43,7 +43,7 @@ func (j job) start(lock *solosock.Lock, ignored []unix.Signal) (pid int, err err
 		}
 		// We close our copies, so that the socket goes stale when the program and its
 		// children have gone. That waits until after the fork: given a free descriptor
-		// below the socket, ForkExec overwrites the one above it, which may be the caller's.
+		// below the socket, ForkExec can overwrite one that the caller passed.
 		defer ln.Close()
 		ln.SetUnlinkOnClose(false)
 		socket, err := ln.File()

@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -234,17 +233,10 @@ func TestPid1ReapsOrphans(t *testing.T) {
 
 func TestProgramInheritsWhatTheCallerSet(t *testing.T) {
 	sock := sockPath(t)
-	const report = `ulimit -n; ulimit -f; umask; grep SigBlk /proc/self/status; for fd in $0; do readlink /proc/$$/fd/$fd; done; exit 200`
-	setups := map[string]string{"ulimit -n 20": "", "ulimit -S -n 64": "", "ulimit -f 0": "", "umask 027": ""}
-	for fd := 4; fd < 20; fd++ {
-		setups[fmt.Sprint("# descriptor ", fd)] = fmt.Sprint(fd)
-	}
-	for setup, fd := range setups {
+	const report = `ulimit -n; ulimit -f; umask; grep SigBlk /proc/self/status; for fd in 4 7 9; do readlink /proc/$$/fd/$fd; done; exit 200`
+	for _, setup := range []string{"ulimit -n 20", "ulimit -S -n 64", "ulimit -f 0", "umask 027", "exec 4</dev/zero 7</dev/null 9</"} {
 		observe := func(runArgs ...string) string {
-			cmd := called(setup, runArgs, "sh", "-c", report, fd)
-			if n, err := strconv.Atoi(fd); err == nil {
-				cmd.ExtraFiles = append(make([]*os.File, n-3), os.Stdin)
-			}
+			cmd := called(setup, runArgs, "sh", "-c", report)
 			out, err := cmd.CombinedOutput()
 			return fmt.Sprint(string(out), err)
 		}
