@@ -46,6 +46,7 @@ Exit codes:
   126  COMMAND cannot be run
   127  COMMAND was not found
 Once COMMAND has started, run exits with its status, or 128+N if signal N killed it.
+If that signal was INT, run dies of it too.
 `
 
 const (

@@ -60,7 +60,7 @@ func TestRunPassesTheSocketAndTheStatus(t *testing.T) {
 	if _, err := os.Lstat(sock); err == nil {
 		t.Error("the socket was left behind")
 	}
-	wantExit(t, testenv.Start(t, command("run", sock, "--", "sh", "-c", "kill -9 $$")), 128+9)
+	expect(t, 128+9, "", "run", sock, "--", "sh", "-c", "kill -9 $$")
 	testenv.WantFiles(t, filepath.Dir(sock), "s.lock")
 	expect(t, 0, "[]", "run", "--no-bind", sock, "--", "sh", "-c", `[ ! -e "$0" ] && echo "[$LISTEN_FDS]"`, sock)
 }

@@ -17,12 +17,12 @@ var harmless = []unix.Signal{unix.SIGCHLD, unix.SIGCONT, unix.SIGURG, unix.SIGWI
 func isIgnored(sig unix.Signal) bool { return signal.Ignored(sig) }
 
 // raise takes the default action of sig as far as Go allows, which has no sigaction
-// here: it can stop, and die of four signals. For any other it does nothing.
+// here: it can stop, and die of SIGINT. For any other it does nothing.
 func raise(sig unix.Signal) {
 	switch {
 	case sig == unix.SIGSTOP, slices.Contains(stopping, sig):
 		_ = unix.Kill(unix.Getpid(), unix.SIGSTOP)
-	case sig == unix.SIGHUP, sig == unix.SIGINT, sig == unix.SIGTERM, sig == unix.SIGKILL:
+	case sig == unix.SIGINT:
 		signal.Reset(sig)
 		_ = unix.Kill(unix.Getpid(), sig)
 		time.Sleep(time.Second) // another thread may be the one to take it

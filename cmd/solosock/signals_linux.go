@@ -32,10 +32,7 @@ func isIgnored(sig unix.Signal) bool {
 }
 
 // raise takes the default action of sig, and returns if the process lives through it.
-// It dumps no core, which could overwrite the program's.
 func raise(sig unix.Signal) {
-	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
-	defer unix.Prctl(unix.PR_SET_DUMPABLE, 1, 0, 0, 0) //nolint:errcheck // only debuggers care
 	old := sigaction(sig, &action{})
 	defer sigaction(sig, &old)
 	var none, mask unix.Sigset_t

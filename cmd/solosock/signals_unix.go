@@ -38,10 +38,12 @@ func catchSignals() signals {
 	return s
 }
 
-// dieOf ends this process by sig. An exit code is not the same: a shell leaves a loop
-// at Ctrl-C only if its child died of it. Pid 1 cannot kill itself, and gets the code
-// that a shell would show.
+// dieOf ends this process as one that sig killed, with the code that a shell shows for
+// that. For SIGINT the code is not enough: a shell leaves a loop at Ctrl-C only if its
+// child really died of it. Pid 1 cannot kill itself, and gets the code.
 func dieOf(sig unix.Signal) error {
-	raise(sig)
+	if sig == unix.SIGINT {
+		raise(sig)
+	}
 	return exit{code: 128 + int(sig)}
 }

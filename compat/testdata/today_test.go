@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"reflect"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/solosock/solosock"
@@ -18,21 +17,13 @@ import (
 
 func command(args ...string) *exec.Cmd { return exec.Command(os.Getenv("SOLOSOCK_TODAY"), args...) }
 
-// shellStatus is $?, which is the same for dying of signal N as for exiting with 128+N.
-func shellStatus(cmd *exec.Cmd) int {
-	if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return cmd.ProcessState.ExitCode()
-}
-
 // expect checks the status. The command may reword what it says, so text is required
 // only of a shell script under run, which reports what it was given.
 func expect(t *testing.T, code int, text string, args ...string) string {
 	t.Helper()
 	cmd := command(args...)
 	out, err := cmd.CombinedOutput()
-	if shellStatus(cmd) != code {
+	if cmd.ProcessState.ExitCode() != code {
 		t.Fatalf("%q said %q (%v), want exit code %d", args, out, err, code)
 	}
 	if strings.Contains(strings.Join(args, " "), "-- sh -c") && !strings.Contains(string(out), text) {
