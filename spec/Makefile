@@ -11,7 +11,7 @@ STEPS ?= 50
 OUT ?= traces
 
 RUNS := runs-locked runs-unlocked runs-cleaner
-CHECKS := check-listener check-queue check-guard
+CHECKS := check-listener check-queue check-guard check-handover
 SAMPLED := traces-locked traces-cleaner traces-unlocked
 
 .PHONY: verify verify-deep quint-verify lint simulate traces traces-race check-explore $(RUNS) $(CHECKS) $(SAMPLED)

@@ -22,7 +22,7 @@ module calls {
       | Chown       => chown(c, w, i, me)
       | Chmod       => chmod(c, w, i, me)
       | Listen      => w.did(i, "listen", "ok", { ...me, pc: Serving, socket: "listening" })
-      | Serving     => checkSocket(c, w, i, me)
+      | Serving     => w.did(i, "findHeir", "none", { ...me, pc: CheckSocket })  // handover.qnt has the heir
       | CheckSocket => checkSocket(c, w, i, me)
       | UnlinkOwn   => unlinkOwn(w, i, me)
       | CloseSocket => closeSocket(w, i, me)

@@ -163,7 +163,7 @@ module listener_cleaner {
   /// A limit: both files go between the two calls with which A removes its socket.
   run closeRacesCleanerTest =
     startAt(ABSENT).then(locks("A")).then(does("A", "lstat", "absent")).then(binds("A"))
-      .then(does("cleaner", "deleteLock", "ok")).then(does("A", "checkSocket", "ours"))
+      .then(does("cleaner", "deleteLock", "ok")).then(does("A", "findHeir", "none")).then(does("A", "checkSocket", "ours"))
       .then(does("cleaner", "deleteSocket", "ok"))
       .then(locks("B")).then(does("B", "lstat", "absent")).then(binds("B"))
       .then(does("A", "unlinkOwn", "bound"))

@@ -46,7 +46,7 @@ module world {
     anyTime: bool,      // it may do so during a start or a close
   }
 
-  pure val NAMES = ["A", "B", "C", "D"]
+  pure val NAMES = ["A", "B", "C", "D", "E"]
 
   pure val IDLE: Instance = {
     pc: Idle, lockFd: "none", locked: false, socket: "none",
