@@ -17,8 +17,8 @@ MODULES := . conformance bench examples/grpc
 SUPPORTED := linux/arm64 linux/386 darwin/arm64 freebsd/amd64 openbsd/amd64 netbsd/amd64 windows/amd64
 UNSUPPORTED := plan9/amd64 illumos/amd64 js/wasm
 
-.PHONY: test test-go test-unit test-size test-grpc test-ts test-rust test-suite test-wine test-mutants fuzz peers \
-	lint lint-go cross compat verify verify-install verify-reproducible prebuilds soak stress bench
+.PHONY: test test-go test-unit test-size test-grpc test-ts test-rust test-suite test-wine test-guests test-mutants \
+	fuzz peers lint lint-go cross compat verify verify-install verify-reproducible prebuilds soak stress bench
 
 test: test-unit test-size test-grpc test-ts test-rust test-suite
 
@@ -46,6 +46,9 @@ test-suite: peers
 
 test-wine:
 	scripts/test-wine
+
+test-guests:
+	guests/run $(ONLY)
 
 test-size:
 	scripts/test-size
