@@ -91,6 +91,9 @@ func lookForWindow(a *instance, path string, final access, umask string) error {
 func TestOnlyTheGroupGetsIn(t *testing.T) {
 	needLinux(t, "a thread that acts as another user")
 	needRoot(t)
+	if err := asUser(nobody, nobody, func() error { return nil }); errors.Is(err, unix.ENOSYS) {
+		t.Skip("needs a kernel with setfsuid")
+	}
 	final := access{0o660, spareGroup()}
 	each(t, func(t *testing.T, impl implementation) {
 		dir, path := scratch(t)

@@ -27,7 +27,7 @@ func (in *instance) repaired(path string) error {
 	if in.answered("guard") {
 		in.t.Fatalf("%s's guard ended: %v", in.name, in.await("guard"))
 	}
-	if text, _ := os.ReadFile(path + ".lock"); !strings.HasPrefix(string(text), localRecord(in.PID)) {
+	if text, _ := os.ReadFile(path + ".lock"); !strings.HasPrefix(string(text), fmt.Sprintf("solosock 1\npid=%d\n", in.PID)) {
 		return fmt.Errorf("the lock file holds %q, not %s's record", text, in.name)
 	}
 	return in.reachable(path)
@@ -115,12 +115,18 @@ func TestGuardSurvivesSystemdTmpfiles(t *testing.T) {
 		dir, path := scratch(t)
 		_, config := scratch(t)
 		write(t, config, "e "+dir+" - - - 0\n") // empty it, whatever the files' age
+		clean := func() ([]byte, error) {
+			write(t, dir+"/litter", "")
+			// Given a file, it reads no other configuration.
+			return exec.Command("systemd-tmpfiles", "--clean", "--prefix="+dir, config).CombinedOutput()
+		}
+		if out, err := clean(); err != nil && strings.Contains(string(out), "statx(") {
+			t.Skipf("needs a kernel whose statx serves systemd-tmpfiles: %s", out)
+		}
 		a := impl.start(t, "A")
 		client := a.guards(path)
-		write(t, dir+"/litter", "")
 		a.meanwhile(func() {
-			// Given a file, it reads no other configuration.
-			if out, err := exec.Command("systemd-tmpfiles", "--clean", "--prefix="+dir, config).CombinedOutput(); err != nil {
+			if out, err := clean(); err != nil {
 				t.Fatalf("systemd-tmpfiles: %v\n%s", err, out)
 			}
 			equal(t, "the litter exists", exists(dir+"/litter"), false)

@@ -159,6 +159,7 @@ func TestRecordVectors(t *testing.T) {
 }
 
 func TestLiveness(t *testing.T) {
+	needLocalRecords(t)
 	const noSuchPID = math.MaxInt32
 	each(t, func(t *testing.T, impl implementation) {
 		dir, path := scratch(t)

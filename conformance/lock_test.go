@@ -44,6 +44,7 @@ func TestLockOutlivesItsListeners(t *testing.T) {
 
 // After a hot reload, the instance in the way is the process itself.
 func TestRefusalSaysWhenTheHolderIsThisProcess(t *testing.T) {
+	needLocalRecords(t)
 	each(t, func(t *testing.T, impl implementation) {
 		_, path := scratch(t)
 		a := impl.start(t, "A")
@@ -147,6 +148,7 @@ func localRecord(pid int) string {
 }
 
 func TestRecordIsWrittenAndReleased(t *testing.T) {
+	needLocalRecords(t)
 	each(t, func(t *testing.T, impl implementation) {
 		a := impl.start(t, "A")
 		holds := func(path, pattern string) {

@@ -77,3 +77,25 @@ func needSilentProbe(t *testing.T) {
 		t.Skip("needs a kernel that tells a datagram socket of a bound stream socket")
 	}
 }
+
+// recordsAreLocal reports whether a PID namespace keeps its inode. gVisor gives another at
+// each stat, so a record looks like another container's.
+func recordsAreLocal() bool {
+	first := pidNamespace()
+	return pidNamespace() == first
+}
+
+func needLocalRecords(t *testing.T) {
+	t.Helper()
+	if !recordsAreLocal() {
+		t.Skip("needs a kernel that gives a PID namespace one inode")
+	}
+}
+
+// ifLocal returns what can be known here of another process that has this liveness.
+func ifLocal(liveness string) string {
+	if !recordsAreLocal() {
+		return "unknown"
+	}
+	return liveness
+}

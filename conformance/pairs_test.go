@@ -43,7 +43,7 @@ func TestEachReadsTheOthersRecord(t *testing.T) {
 		if owner == nil || owner.Since < before-1 || owner.Since > time.Now().Unix() {
 			t.Fatalf("got the owner %+v, want one since %d", owner, before)
 		}
-		equal(t, "owner", *owner, peer.Owner{PID: a.PID, Host: hostname, Since: owner.Since, Liveness: "alive"})
+		equal(t, "owner", *owner, peer.Owner{PID: a.PID, Host: hostname, Since: owner.Since, Liveness: ifLocal("alive")})
 		b.finds(path, status{socket: "live", lock: held(t, path), owner: *owner})
 
 		a.must(peer.Close())
@@ -58,7 +58,7 @@ func TestKilledHolderIsReplaced(t *testing.T) {
 		a.opens(path)
 		owner := b.cannotOpen(path, lockedBy(path, a)).Owner
 		a.kill()
-		b.finds(path, status{socket: "stale", lock: free(), owner: withLiveness(t, owner, "dead")})
+		b.finds(path, status{socket: "stale", lock: free(), owner: withLiveness(t, owner, ifLocal("dead"))})
 		equal(t, "replacedStale", b.opens(path).ReplacedStale, true)
 	})
 }

@@ -3,6 +3,7 @@ package conformance
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/solosock/solosock/conformance/internal/peer"
@@ -18,6 +19,9 @@ func (want refusal) match(t *testing.T, who string, reply peer.Reply) {
 	t.Helper()
 	if reply.OK {
 		t.Fatalf("%s:\n got success\nwant %s: %s", who, want.code, want.message)
+	}
+	if !recordsAreLocal() { // a process may not know its own record
+		reply.Message, want.message = strings.TrimSuffix(reply.Message, thisProcess), strings.TrimSuffix(want.message, thisProcess)
 	}
 	if reply.Code != want.code || reply.Message != want.message {
 		t.Fatalf("%s:\n got %s: %s\nwant %s: %s", who, reply.Code, reply.Message, want.code, want.message)

@@ -72,6 +72,7 @@ func TestHolderOutlivesItsHostName(t *testing.T) {
 const rawName, shownName = "a\x1b[2J\u009bé", `a\x1b[2J\x9bé`
 
 func TestHostNameIsEscaped(t *testing.T) {
+	needLocalRecords(t)
 	each(t, func(t *testing.T, impl implementation) {
 		ownHost(t)(rawName)
 		_, path := scratch(t)

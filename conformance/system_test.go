@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -30,7 +31,11 @@ func unprivileged(t *testing.T, files ...string) setting {
 	for _, name := range files {
 		check(t, os.Lchown(name, nobody, nobody))
 	}
-	return setting{unprivileged: true}
+	s := setting{unprivileged: true}
+	if err := s.try(); errors.Is(err, syscall.EINVAL) {
+		t.Skipf("needs a kernel with ambient capabilities: %v", err)
+	}
+	return s
 }
 
 // container is a setting in which the peer is pid 1 and has its own mounts: /proc,

@@ -34,8 +34,10 @@ func TestStandbyTakesOverFromAKilledHolder(t *testing.T) {
 		b.queues(peer.Wait(path, "B"))
 		// B answers while it waits, so the wait does not block an event loop.
 		owner := ownerOf(b.cannotOpen(path, lockedBy(path, a)))
-		for _, in := range []*instance{a, b} {
-			in.finds(path, status{socket: "live", lock: held(t, path), owner: owner, waiters: 1})
+		want := status{socket: "live", lock: held(t, path), owner: owner, waiters: 1}
+		b.finds(path, want)
+		if recordsAreLocal() {
+			a.finds(path, want)
 		}
 		a.kill()
 		equal(t, "replacedStale", b.succeeds("wait").ReplacedStale, true)
