@@ -32,7 +32,7 @@ func needLinux(t *testing.T, what string) {
 func needRoot(t *testing.T) {
 	t.Helper()
 	if os.Geteuid() != 0 {
-		skip(t, "needs root, to act as another user")
+		skip(t, "needs root")
 	}
 }
 
