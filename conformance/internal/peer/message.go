@@ -14,6 +14,10 @@ type Request struct {
 	Mode      *uint32 `json:"mode,omitempty"`
 	Group     *string `json:"group,omitempty"`
 	TimeoutMs *int64  `json:"timeoutMs,omitempty"`
+
+	Version     string `json:"version,omitempty"`
+	Replace     bool   `json:"replace,omitempty"`
+	KillAfterMs *int64 `json:"killAfterMs,omitempty"`
 }
 
 // Open asks for a listener that greets its clients with name.
@@ -21,6 +25,9 @@ func Open(path, name string) Request { return Request{Op: "open", Path: &path, N
 
 // Close closes the latest listener.
 func Close() Request { return Request{Op: "close"} }
+
+// Drain drains the latest listener.
+func Drain() Request { return Request{Op: "drain"} }
 
 // Lock asks for the lock alone.
 func Lock(path string) Request { return Request{Op: "lock", Path: &path} }
@@ -42,6 +49,12 @@ func Wait(path, name string) Request { return Request{Op: "wait", Path: &path, N
 
 // WaitLock is Lock for a standby.
 func WaitLock(path string) Request { return Request{Op: "wait-lock", Path: &path} }
+
+// TakeOver is WaitLock for an heir.
+func TakeOver(path string) Request { return Request{Op: "take-over", Path: &path} }
+
+// Stop stops the holder of path.
+func Stop(path string) Request { return Request{Op: "stop", Path: &path} }
 
 // Guard guards the latest listener.
 func Guard() Request { return Request{Op: "guard"} }
@@ -71,6 +84,25 @@ func (r Request) WithTimeout(d time.Duration) Request {
 	return r
 }
 
+// WithVersion returns r with a version.
+func (r Request) WithVersion(version string) Request {
+	r.Version = version
+	return r
+}
+
+// WithReplace returns r as a replacement for the holder.
+func (r Request) WithReplace() Request {
+	r.Replace = true
+	return r
+}
+
+// WithKillAfter returns r with a grace period, after which the holder is killed.
+func (r Request) WithKillAfter(d time.Duration) Request {
+	ms := d.Milliseconds()
+	r.KillAfterMs = &ms
+	return r
+}
+
 func (r Request) String() string { return line(r) }
 
 // A Reply is a line from a peer.
@@ -84,10 +116,12 @@ type Reply struct {
 
 	PID           int    `json:"pid,omitempty"`
 	ReplacedStale bool   `json:"replacedStale"`
+	Inherited     bool   `json:"inherited"`
 	Removed       bool   `json:"removed"`
 	Socket        string `json:"socket,omitempty"`
 	Lock          string `json:"lock,omitempty"`
 	Waiters       int    `json:"waiters"`
+	Heir          int    `json:"heir"`
 }
 
 func (r Reply) String() string { return line(r) }
@@ -97,6 +131,7 @@ type Owner struct {
 	PID      int    `json:"pid"`
 	Host     string `json:"host"`
 	Since    int64  `json:"since"`
+	Version  string `json:"version,omitempty"`
 	Liveness string `json:"liveness"`
 }
 
