@@ -11,11 +11,13 @@ import (
 // A socket is a server socket and the file that it is bound to.
 type socket struct {
 	*sys.Socket
-	id      sys.FileID
-	adopted bool // the file is a service manager's, and is never removed or bound again
+	id        sys.FileID
+	adopted   bool   // the file is a service manager's, and is never removed or bound again
+	inherited bool   // another instance bound it
+	address   string // our name for one that was a spare, since its binder's may mean nothing here
 }
 
-// bind runs the bind step, unless the probe found a socket to adopt, and makes l its
+// bind runs the bind step, unless the probe found a socket to use, and makes l its
 // lock's listener.
 func (l *Listener) bind() error {
 	if l.sock.Load() == nil {
@@ -25,6 +27,7 @@ func (l *Listener) bind() error {
 		}
 		l.sock.Store(sock)
 	}
+	l.inherited = l.sock.Load().inherited
 	l.lock.listener = l
 	return nil
 }
@@ -114,3 +117,28 @@ func setMode(calls *seam, p path, mode fs.FileMode, id sys.FileID) error {
 	}
 	return sys.Chmod(p.abs, mode)
 }
+
+// unbind removes the file of s, unless the path now leads elsewhere, and closes s. It
+// checks before it closes, because a closed socket's inode number can be reused at once.
+func unbind(calls *seam, p path, s *socket) error {
+	_, err := removeSocket(calls, p, s)
+	return join(err, closeSocket(p, s))
+}
+
+func removeSocket(calls *seam, p path, s *socket) (removed bool, err error) {
+	ours, err := checkSocket(calls, p, s)
+	if !ours {
+		return false, err
+	}
+	if err = calls.unlink(p.abs); errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, failed(p, "removing socket", err)
+}
+
+func checkSocket(calls *seam, p path, s *socket) (ours bool, err error) {
+	ours, err = calls.leadsTo(p.abs, s.id)
+	return ours, failed(p, "checking", err)
+}
+
+func closeSocket(p path, s *socket) error { return failed(p, "closing socket", s.Close()) }

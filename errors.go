@@ -29,7 +29,7 @@ const (
 	CodeLive          Code = "live"           // some process has a socket bound at the path
 	CodeNotSocket     Code = "not-socket"     // another kind of file is at the path
 	CodeInvalidPath   Code = "invalid-path"   // the path cannot be used
-	CodeInvalidOption Code = "invalid-option" // a bad mode or group, or a misused Lock
+	CodeInvalidOption Code = "invalid-option" // a bad option, or a misused Lock
 	CodeIO            Code = "io"             // a system call failed
 	CodeLost          Code = "lost"           // a guarded listener cannot be repaired
 	CodeUnsupported   Code = "unsupported"    // the platform lacks something
@@ -69,7 +69,7 @@ func (e *Error) Unwrap() error { return e.Err }
 func (e *Error) Is(target error) bool {
 	switch e.Code {
 	case CodeLocked, CodeLive:
-		return target == ErrInUse || target == errAddressInUse || target == sys.ErrAddressInUse
+		return target == ErrInUse || target == sys.ErrPortableAddressInUse || target == sys.ErrAddressInUse
 	case CodeLost:
 		return target == ErrLost
 	case CodeUnsupported:

@@ -20,7 +20,7 @@ const guardInterval = time.Second
 // directory, so it cannot outlast a logout that removes $XDG_RUNTIME_DIR.
 //
 // It runs in the caller's goroutine, and returns:
-//   - nil, once l is closed;
+//   - nil, once l is closed or drained;
 //   - an error matching [ErrLost], when somebody else has the path or its directory is
 //     gone. It never evicts anybody. A lost Listener is still open, though no new client
 //     can reach it: stop the daemon and close it;
@@ -72,7 +72,7 @@ func (l *Listener) repair() error {
 	lock, calls, p := l.lock, l.lock.calls, l.lock.path
 	lock.mu.Lock()
 	defer lock.mu.Unlock()
-	if lock.listener != l {
+	if l.ended() {
 		return nil
 	}
 	const somethingElse = "something else is at the path"
@@ -113,7 +113,7 @@ func (l *Lock) retake() error {
 	if ours, err := calls.leadsTo(p.lockName, l.held.info.ID); ours || err != nil {
 		return lockFailed(p, "checking lock", err)
 	}
-	held, err := lockAndRecord(calls, p)
+	held, err := lockAndRecord(calls, p, l.held.owner.Version)
 	if err != nil {
 		return err
 	}
@@ -134,7 +134,7 @@ func (l *Listener) replace(sock *socket) {
 	_ = sock.Listener.SetDeadline(l.deadline)
 	old := l.sock.Load()
 	l.retired = append(l.retired, old)
-	l.draining.Store(true) // before sock, so that an Accept which sees sock also serves old
+	l.hasRetired.Store(true) // before sock, so that an Accept which sees sock also serves old
 	l.sock.Store(sock)
 	_ = old.Listener.SetDeadline(longAgo) // wakes a blocked Accept, which then moves to sock
 }
@@ -153,6 +153,6 @@ func (l *Listener) acceptRetired() (*net.UnixConn, error) {
 		}
 		_ = l.retired[0].Close()
 	}
-	l.draining.Store(false)
+	l.hasRetired.Store(false)
 	return nil, nil
 }

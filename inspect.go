@@ -18,6 +18,9 @@ type Status struct {
 	Owner *Owner
 	// Waiters counts the standbys in the queue, apart from dead and hung ones.
 	Waiters int
+	// Heir is the pid of the standby that the holder would hand its socket to, in that
+	// standby's own PID namespace. It is 0 if there is none.
+	Heir int
 }
 
 // A SocketState says what is at a socket path.
@@ -72,7 +75,8 @@ func Inspect(sockPath string) (Status, error) {
 	calls := realCalls()
 	st.Socket, _ = socketState(calls, p)
 	st.Lock, st.Owner = inspectLock(calls, p)
-	st.Waiters = len(queue.At(p.queueDir(), calls.lstat).Waiters())
+	q := queue.At(p.queueDir(), calls.lstat)
+	st.Waiters, st.Heir = len(q.Waiters()), q.Heir()
 	return st, nil
 }
 

@@ -1,8 +1,6 @@
 package solosock
 
 import (
-	"errors"
-	"io/fs"
 	"net"
 	"os"
 	"sync/atomic"
@@ -28,7 +26,7 @@ func OpenListener(sockPath string, opts ...Option) (*Listener, error) {
 
 // openListener is the whole of opening: validate, lock, record, probe, bind.
 func openListener(calls *seam, sockPath string, opts ...Option) (*Listener, error) {
-	p, acc, err := validate(sockPath, opts)
+	p, set, err := validate(sockPath, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -36,9 +34,9 @@ func openListener(calls *seam, sockPath string, opts ...Option) (*Listener, erro
 	if err != nil {
 		return nil, err
 	}
-	held.record()
+	held.record(set.version)
 
-	ln := newListener(newLock(held), acc, true)
+	ln := newListener(newLock(held), set.access, true)
 	if err = ln.probe(); err == nil {
 		err = ln.bind()
 	}
@@ -49,9 +47,12 @@ func openListener(calls *seam, sockPath string, opts ...Option) (*Listener, erro
 	return ln, nil
 }
 
-// Close removes the socket if the path still leads to it, and stops listening.
-// Accepted connections stay open. It also releases the lock, unless l came from
-// [Lock.Listen]. It may run beside Accept; later calls do nothing and return nil.
+// Close stops listening. If the first standby waits in [WaitListener] or [TakeOver], it is
+// handed the socket with the clients queued there, and Close does not wait for it. Otherwise
+// Close removes the socket, if the path still leads to it. Accepted connections stay open.
+//
+// It also releases the lock, unless l came from [Lock.Listen]. It may run beside Accept;
+// later calls do nothing and return nil.
 func (l *Listener) Close() error {
 	l.lock.mu.Lock()
 	defer l.lock.mu.Unlock()
@@ -61,38 +62,72 @@ func (l *Listener) Close() error {
 	case l.ownsLock:
 		return l.lock.closeLocked()
 	}
-	return l.lock.closeListener()
+	return l.lock.closeListener(true)
 }
 
 // closeSockets is the first half of closing. The second is lockFile.release.
-func (l *Listener) closeSockets() error {
-	close(l.closed)
+func (l *Listener) closeSockets(lockStays bool) error {
 	for _, old := range l.retired {
 		_ = old.Close()
 	}
 	l.retired = nil
+	if l.ended() {
+		return nil // Drain has done the rest
+	}
+	close(l.closed)
+	lock, sock := l.lock, l.sock.Load()
+	switch {
+	case sock.adopted || l.keepFile:
+	case !lock.handOver(sock):
+		return unbind(lock.calls, lock.path, sock)
+	case lockStays:
+		lock.keepSpare(sock)
+		return nil
+	}
+	return closeSocket(lock.path, sock)
+}
+
+// Drain is for a daemon that leaves when idle, and must not drop a client that connects
+// just then. It removes the socket file, so that later clients find no daemon. Accept then
+// returns those who were already queued, and after them an error matching [net.ErrClosed].
+// The lock stays held: call Close once they are served.
+//
+// Where somebody else will serve the queue, Accept ends at once and the file stays. That is
+// so if a standby is handed the socket, as at Close, for a service manager's socket, and
+// after SetUnlinkOnClose(false). Later calls do nothing and return nil.
+func (l *Listener) Drain() error {
+	lock := l.lock
+	lock.mu.Lock()
+	defer lock.mu.Unlock()
+	if l.ended() {
+		return nil
+	}
+	close(l.closed)
 	sock := l.sock.Load()
 	if sock.adopted || l.keepFile {
-		return failed(l.lock.path, "closing socket", sock.Close())
+		return closeSocket(lock.path, sock)
 	}
-	return unbind(l.lock.calls, l.lock.path, sock)
+	if lock.handOver(sock) {
+		lock.keepSpare(sock)
+		return nil
+	}
+	_, err := removeSocket(lock.calls, lock.path, sock)
+	sock.RefuseNew() // a connect may have found the name before the unlink
+	// Accept serves a retired socket's queue and closes it. With the same socket as the
+	// replacement, it then finds l closed.
+	same := *sock
+	l.replace(&same)
+	return err
 }
 
-// unbind removes the file of s, unless the path now leads elsewhere, and closes s. It
-// checks before it closes, because a closed socket's inode number can be reused at once.
-func unbind(calls *seam, p path, s *socket) error {
-	ours, err := checkSocket(calls, p, s)
-	if ours {
-		if cause := calls.unlink(p.abs); !errors.Is(cause, fs.ErrNotExist) {
-			err = failed(p, "removing socket", cause)
-		}
+// ended reports whether l has been closed or drained.
+func (l *Listener) ended() bool {
+	select {
+	case <-l.closed:
+		return true
+	default:
+		return false
 	}
-	return join(err, failed(p, "closing socket", s.Close()))
-}
-
-func checkSocket(calls *seam, p path, s *socket) (ours bool, err error) {
-	ours, err = calls.leadsTo(p.abs, s.id)
-	return ours, failed(p, "checking", err)
 }
 
 // A Listener is a [net.Listener] that behaves as a [*net.UnixListener] does, except
@@ -101,14 +136,15 @@ type Listener struct {
 	lock          *Lock
 	ownsLock      bool
 	replacedStale bool
+	inherited     bool
 	access        access
-	closed        chan struct{}
+	closed        chan struct{} // by Close or Drain
 
-	sock     atomic.Pointer[socket]
-	draining atomic.Bool // whether any socket is retired
+	sock       atomic.Pointer[socket]
+	hasRetired atomic.Bool
 
 	// Guarded by lock.mu.
-	retired  []*socket // those that Guard replaced, until their queues are served
+	retired  []*socket // those that Guard or Drain replaced, until their queues are served
 	deadline time.Time
 	keepFile bool // set by SetUnlinkOnClose(false)
 }
@@ -124,6 +160,10 @@ func newListener(lock *Lock, acc access, ownsLock bool) *Listener {
 // that the previous owner crashed.
 func (l *Listener) ReplacedStale() bool { return l.replacedStale }
 
+// Inherited reports whether l's socket was handed over by the previous owner, so that
+// no client found the path closed between the two.
+func (l *Listener) Inherited() bool { return l.inherited }
+
 // Accept waits for the next connection, which is a [*net.UnixConn].
 func (l *Listener) Accept() (net.Conn, error) {
 	conn, err := l.AcceptUnix()
@@ -138,7 +178,7 @@ func (l *Listener) Accept() (net.Conn, error) {
 func (l *Listener) AcceptUnix() (*net.UnixConn, error) {
 	for {
 		sock := l.sock.Load()
-		if l.draining.Load() {
+		if l.hasRetired.Load() {
 			if conn, err := l.acceptRetired(); conn != nil || err != nil {
 				return conn, escapeAddr(err)
 			}
@@ -154,19 +194,29 @@ func (l *Listener) AcceptUnix() (*net.UnixConn, error) {
 
 // Addr returns the [*net.UnixAddr] that l is bound to: the absolute path, unless
 // only the relative one fits in a socket address.
-func (l *Listener) Addr() net.Addr { return l.sock.Load().Listener.Addr() }
+func (l *Listener) Addr() net.Addr {
+	sock := l.sock.Load()
+	if sock.address != "" {
+		return &net.UnixAddr{Net: "unix", Name: sock.address}
+	}
+	return sock.Listener.Addr()
+}
 
 // SetDeadline sets the time at which Accept gives up. The zero time means never.
 func (l *Listener) SetDeadline(t time.Time) error {
 	l.lock.mu.Lock()
 	defer l.lock.mu.Unlock()
+	if l.ended() && len(l.retired) > 0 {
+		return nil // Accept does not wait during a drain, and one that Drain woke must not sleep again
+	}
 	l.deadline = t
 	return l.sock.Load().Listener.SetDeadline(t)
 }
 
 // SetUnlinkOnClose sets whether Close removes the socket file, as it does by default.
-// Turn it off when another process goes on serving a copy from [Listener.File]. Even
-// when it is on, Close removes neither a successor's socket nor a service manager's.
+// Turn it off when another process goes on serving a copy from [Listener.File]; no
+// standby is handed the socket then. Even when it is on, Close removes neither a
+// successor's socket nor a service manager's.
 func (l *Listener) SetUnlinkOnClose(unlink bool) {
 	l.lock.mu.Lock()
 	defer l.lock.mu.Unlock()
@@ -175,7 +225,8 @@ func (l *Listener) SetUnlinkOnClose(unlink bool) {
 
 // File returns a copy of the listening socket, as [net.UnixListener.File] does, which
 // the caller must close. The copy does not hold the lock, and stays the old socket if
-// [Listener.Guard] binds a new one.
+// [Listener.Guard] binds a new one. Whoever accepts from a copy must stop before
+// [Listener.Close], or would take clients from the standby that is handed the socket.
 func (l *Listener) File() (*os.File, error) {
 	f, err := l.sock.Load().Listener.File()
 	return f, escapeAddr(err)

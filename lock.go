@@ -3,6 +3,7 @@ package solosock
 import (
 	"errors"
 	"io/fs"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -16,10 +17,12 @@ type Lock struct {
 	calls   *seam
 	path    path
 	watcher sys.Watcher // the waiter's, closed with the lock so as not to slow the takeover
+	opts    []Option    // those given to TakeOver
 
 	mu       sync.Mutex // also guards the state of listener
 	held     *lockFile  // nil once closed
 	listener *Listener  // the open one, if any
+	spare    *socket    // one that was inherited or offered, and that no listener accepts from
 }
 
 // TryLock takes the lock on sockPath+".lock" without waiting. If another instance
@@ -33,7 +36,7 @@ func TryLock(sockPath string) (*Lock, error) {
 	if err != nil {
 		return nil, err
 	}
-	held, err := lockAndRecord(realCalls(), p)
+	held, err := lockAndRecord(realCalls(), p, "")
 	if err != nil {
 		return nil, err
 	}
@@ -45,16 +48,19 @@ func newLock(held *lockFile) *Lock { return &Lock{calls: held.calls, path: held.
 // Listen removes a stale socket, if there is one, and listens at the lock's path.
 // A Lock has one Listener at a time. Closing that keeps the lock, and so does a
 // failure here. It adopts a service manager's socket as [OpenListener] does.
+//
+// On a lock from [TakeOver], opts apply on top of those given there. Listen uses the
+// inherited socket if that has the mode and group asked for, and else binds a new one.
 func (l *Lock) Listen(opts ...Option) (*Listener, error) {
-	acc, err := validateAccess(l.path, opts)
+	set, err := validateOptions(l.path, slices.Concat(l.opts, opts), false)
 	if err != nil {
 		return nil, err
 	}
-	return l.listen(acc, false)
+	return l.listen(set, false)
 }
 
 // listen is the end of openListener, for a lock that is held already.
-func (l *Lock) listen(acc access, ownsLock bool) (*Listener, error) {
+func (l *Lock) listen(set settings, ownsLock bool) (*Listener, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
@@ -63,7 +69,8 @@ func (l *Lock) listen(acc access, ownsLock bool) (*Listener, error) {
 	case l.listener != nil:
 		return nil, refuse(l.path, CodeInvalidOption, "the lock on %s already has a listener; close that first", l.path.given)
 	}
-	ln := newListener(l, acc, ownsLock)
+	l.held.recordVersion(set.version)
+	ln := newListener(l, set.access, ownsLock)
 	if err := ln.probe(); err != nil {
 		return nil, err
 	}
@@ -75,7 +82,7 @@ func (l *Lock) listen(acc access, ownsLock bool) (*Listener, error) {
 
 // ClearStale removes a stale socket at the lock's path, for code that binds by
 // itself, and reports whether it did. It refuses whatever [Lock.Listen] would, and
-// keeps the lock either way.
+// keeps the lock either way. An inherited socket that is not in use counts as stale.
 func (l *Lock) ClearStale() (removed bool, err error) {
 	if _, err := l.path.address(); err != nil {
 		return false, err
@@ -85,11 +92,16 @@ func (l *Lock) ClearStale() (removed bool, err error) {
 	if l.held == nil {
 		return false, l.errClosed()
 	}
-	return clearStale(l.calls, l.path)
+	removedSpare, err := l.removeSpare()
+	if err == nil {
+		removed, err = clearStale(l.calls, l.path)
+	}
+	return removed || removedSpare, err
 }
 
 // Close closes the lock's Listener, if it has one, and then releases the lock. The
-// lock file stays. Later calls do nothing and return nil.
+// lock file stays. An inherited socket that is not in use goes to the next standby, or is
+// removed. Later calls do nothing and return nil.
 func (l *Lock) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -100,19 +112,19 @@ func (l *Lock) closeLocked() error {
 	if l.held == nil {
 		return nil
 	}
-	held := l.held
-	l.held = nil
 	defer l.watcher.Close()
-	return join(l.closeListener(), held.release())
+	err := join(l.closeSpare(), join(l.closeListener(false), l.held.release()))
+	l.held = nil
+	return err
 }
 
-func (l *Lock) closeListener() error {
+func (l *Lock) closeListener(lockStays bool) error {
 	ln := l.listener
 	if ln == nil {
 		return nil
 	}
 	l.listener = nil
-	return ln.closeSockets()
+	return ln.closeSockets(lockStays)
 }
 
 func (l *Lock) errClosed() error {

@@ -17,7 +17,8 @@ type lockFile struct {
 	calls *seam
 	path  path
 	file  sys.File
-	info  sys.FileInfo // as of the open, and then of checkLock
+	info  sys.FileInfo  // as of the open, and then of checkLock
+	owner record.Record // what the record step wrote
 }
 
 // lockRounds bounds how often one try starts over on a file that was replaced.
@@ -33,10 +34,10 @@ func lock(calls *seam, p path) (*lockFile, error) {
 	return held, l.explain(err)
 }
 
-func lockAndRecord(calls *seam, p path) (*lockFile, error) {
+func lockAndRecord(calls *seam, p path, version string) (*lockFile, error) {
 	held, err := lock(calls, p)
 	if err == nil {
-		held.record()
+		held.record(version)
 	}
 	return held, err
 }
@@ -129,14 +130,30 @@ func (f *lockFile) checkLock() error {
 }
 
 // record runs the record step: it names this process in the file that it has just locked.
-func (f *lockFile) record() { writeRecord(f.file, f.info, ownRecord()) }
+func (f *lockFile) record(version string) {
+	f.owner = ownRecord(version)
+	writeRecord(f.file, f.info, f.owner.String())
+}
+
+// recordVersion adds a version that was given after the lock was taken.
+func (f *lockFile) recordVersion(version string) {
+	if version != "" && version != f.owner.Version {
+		f.owner.Version = version
+		f.rewrite(f.owner.String())
+	}
+}
+
+// rewrite looks at the file afresh, since anybody may have written to it or linked it.
+func (f *lockFile) rewrite(text string) {
+	if info, err := f.file.Stat(); err == nil {
+		writeRecord(f.file, info, text)
+	}
+}
 
 // release marks the record released, unlocks and closes. It leaves the file in place:
 // unlinking it would let one starter lock the old inode and another a new one.
 func (f *lockFile) release() error {
-	if info, err := f.file.Stat(); err == nil {
-		writeRecord(f.file, info, record.Released)
-	}
+	f.rewrite(record.Released)
 	// After a bare close, a child between fork and exec would keep the lock held.
 	unlockErr := lockFailed(f.path, "unlocking", f.file.Unlock())
 	return join(unlockErr, lockFailed(f.path, "closing lock", f.file.Close()))

@@ -7,17 +7,21 @@ import (
 	"os/user"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/solosock/solosock/internal/sys"
 )
 
-// An Option sets who may connect to a socket.
+// An Option sets who may connect to a socket, or how its path is taken.
 type Option func(*options)
 
 type options struct {
 	mode    fs.FileMode
 	hasMode bool
 	group   string
+	version string
+	replace bool
 }
 
 // WithMode sets the socket's permission bits, whatever the umask. The default is
@@ -38,7 +42,30 @@ func WithGroup(nameOrGID string) Option {
 	return func(o *options) { o.group = nameOrGID }
 }
 
-// access is a set of options, validated and with its defaults filled in.
+// WithVersion puts text in the owner record, where [Inspect] and refusals show it as
+// [Owner.Version]. The library never compares versions. The text may have 256 bytes at
+// most, with no control character and no space at either end. The empty string means none.
+func WithVersion(text string) Option {
+	return func(o *options) { o.version = text }
+}
+
+// WithReplace has [WaitListener] or [TakeOver] go to the front of the queue, and then ask
+// the present holder to end, as [Stop] does. Where Stop would refuse, the call fails with
+// that refusal, and one with a bad path or option has stopped nobody. Only the holder that
+// the call found is asked, so of several replacements one gets the path and the others
+// stand by. Calls that do not wait refuse this option.
+func WithReplace() Option {
+	return func(o *options) { o.replace = true }
+}
+
+// settings are a set of options, validated and with the defaults filled in.
+type settings struct {
+	access
+	version string
+	replace bool
+}
+
+// access says who may connect.
 type access struct {
 	mode  fs.FileMode
 	group string // as given; empty for none
@@ -53,21 +80,21 @@ func Validate(sockPath string, opts ...Option) error {
 	return err
 }
 
-// validate runs the validate step: the path, then the mode, then the group.
-func validate(sockPath string, opts []Option) (path, access, error) {
+// validate runs the validate step for a call that does not wait.
+func validate(sockPath string, opts []Option) (path, settings, error) {
 	p, err := newPath(sockPath)
 	if err != nil {
-		return path{}, access{}, err
+		return path{}, settings{}, err
 	}
-	acc, err := validateAccess(p, opts)
-	return p, acc, err
+	set, err := validateOptions(p, opts, false)
+	return p, set, err
 }
 
-// validateAccess checks what a listener needs and a bare lock does not: a path short
-// enough to bind, and the options.
-func validateAccess(p path, opts []Option) (access, error) {
+// validateOptions checks what a listener needs and a bare lock does not: a path short
+// enough to bind, and then the mode, the group and the version.
+func validateOptions(p path, opts []Option, waits bool) (settings, error) {
 	if _, err := p.address(); err != nil {
-		return access{}, err
+		return settings{}, err
 	}
 	o := options{mode: 0o600}
 	for _, opt := range opts {
@@ -75,6 +102,26 @@ func validateAccess(p path, opts []Option) (access, error) {
 			opt(&o)
 		}
 	}
+	acc, err := validateAccess(p, o)
+	switch {
+	case err != nil:
+		return settings{}, err
+	case !isVersion(o.version):
+		return settings{}, refuse(p, CodeInvalidOption, `invalid version "%s": use at most %d bytes of text, with no control character and no space at either end`, o.version, maxVersion)
+	case o.replace && !waits:
+		return settings{}, refuse(p, CodeInvalidOption, "replacing the holder of %s needs a call that waits", p.given)
+	}
+	return settings{acc, o.version, o.replace}, nil
+}
+
+const maxVersion = 256
+
+// isVersion reports whether a reader of the record would get s back unchanged.
+func isVersion(s string) bool {
+	return len(s) <= maxVersion && utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl) && strings.Trim(s, " ") == s
+}
+
+func validateAccess(p path, o options) (access, error) {
 	switch {
 	case !sys.HasPermissions && (o.hasMode || o.group != ""):
 		return access{}, refuse(p, CodeUnsupported, "this system cannot enforce a mode or group on %s; set the ACL of its directory instead", p.given)

@@ -18,6 +18,7 @@ type Owner struct {
 	Host     string    // with control characters escaped
 	Since    time.Time // zero if not known
 	Liveness Liveness
+	Version  string // from [WithVersion], with control characters escaped; empty if none
 }
 
 // Liveness says whether an owner's process exists.
@@ -57,7 +58,7 @@ func readOwner(f sys.File) *Owner {
 }
 
 func ownerOf(r record.Record) *Owner {
-	o := &Owner{PID: r.PID, Host: escape(r.Host)}
+	o := &Owner{PID: r.PID, Host: escape(r.Host), Version: escape(r.Version)}
 	if r.Since != 0 {
 		o.Since = time.Unix(r.Since, 0)
 	}
@@ -81,8 +82,8 @@ func asHolder(o *Owner) *Owner {
 	return o
 }
 
-func ownRecord() string {
-	return record.Record{PID: os.Getpid(), Host: sys.Hostname(), PIDNamespace: sys.PIDNamespace(), Since: time.Now().Unix()}.String()
+func ownRecord(version string) record.Record {
+	return record.Record{PID: os.Getpid(), Host: sys.Hostname(), PIDNamespace: sys.PIDNamespace(), Since: time.Now().Unix(), Version: version}
 }
 
 // writeRecord replaces f's content with text, if that content is ours to replace:

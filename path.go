@@ -78,6 +78,16 @@ func hasScheme(s string) bool {
 
 func (p path) queueDir() string { return p.abs + ".queue" }
 
+// inQueue returns the path of a socket in the queue's directory. Its address is relative
+// only if p's own is.
+func (p path) inQueue(name string) path {
+	spelled := p.abs
+	if len(p.abs) > sys.MaxAddress {
+		spelled = p.given
+	}
+	return path{given: spelled + ".queue/" + name, abs: p.queueDir() + "/" + name, cwd: p.cwd}
+}
+
 // address returns the name to bind or connect to. It prefers the absolute one:
 // systemd-tmpfiles spares a live socket only if it was bound that way.
 func (p path) address() (string, error) {

@@ -19,6 +19,8 @@ type seam struct {
 	chown    func(name string, gid uint32) error
 	lchmod   func(name string, mode fs.FileMode) error
 	listen   func(s *sys.Socket) error
+	peerUID  func(c sys.Conn) (int, error)
+	send     func(c sys.Conn, line string, s *sys.Socket) error
 }
 
 func realCalls() *seam {
@@ -32,6 +34,8 @@ func realCalls() *seam {
 		chown:    sys.Chown,
 		lchmod:   sys.Lchmod,
 		listen:   (*sys.Socket).Listen,
+		peerUID:  sys.Conn.PeerUID,
+		send:     sys.Conn.Send,
 	}
 }
 

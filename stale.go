@@ -7,10 +7,13 @@ import (
 	"github.com/solosock/solosock/internal/sys"
 )
 
-// probe runs the probe step for l: it removes a stale socket, or refuses. A socket that
-// a service manager passed to this process is adopted instead.
+// probe runs the probe step for l: it removes a stale socket, or refuses. The lock's
+// spare, or a socket that a service manager passed to this process, is used instead.
 func (l *Listener) probe() error {
-	sock, err := adopt(l.lock.calls, l.lock.path)
+	sock, err := l.lock.listenOnSpare(l.access)
+	if sock == nil && err == nil {
+		sock, err = adopt(l.lock.calls, l.lock.path)
+	}
 	if sock == nil && err == nil {
 		l.replacedStale, err = clearStale(l.lock.calls, l.lock.path)
 	}

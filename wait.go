@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
-
-	"github.com/solosock/solosock/internal/backoff"
-	"github.com/solosock/solosock/internal/queue"
-	"github.com/solosock/solosock/internal/sys"
 )
 
 // WaitListener is [OpenListener] for a standby: while the path is in use, it waits.
@@ -16,190 +13,66 @@ import (
 // however long it has been stopped. Any refusal but [ErrInUse] ends the wait; a full
 // disk does so only once the standbys have given back the room that their queue took.
 //
+// A holder that closes hands its socket to the first standby, so clients wait in the
+// accept queue and none is refused: see [Listener.Inherited].
+//
 // When ctx ends first, the error says how the wait stood. It matches both ctx.Err()
 // and the last refusal, and nothing is left behind. However short its deadline, the
 // call looks once; under a context that is already cancelled it does nothing.
 func WaitListener(ctx context.Context, sockPath string, opts ...Option) (*Listener, error) {
-	p, acc, err := validate(sockPath, opts)
-	if err != nil {
-		return nil, err
-	}
-	lock, err := newWaiter(realCalls(), p, &acc).wait(ctx)
+	lock, err := waitAsHeir(ctx, sockPath, listening, opts)
 	if err != nil {
 		return nil, err
 	}
 	return lock.listener, nil
 }
 
+// TakeOver is [WaitListener] for a daemon with state. It returns the lock alone, once the
+// previous holder has let go, and keeps the socket that it was handed. Clients wait there
+// while the daemon opens its state, until [Lock.Listen], which starts from opts.
+func TakeOver(ctx context.Context, sockPath string, opts ...Option) (*Lock, error) {
+	lock, err := waitAsHeir(ctx, sockPath, lockAndSocket, opts)
+	if err != nil {
+		return nil, err
+	}
+	lock.opts = append(slices.Clone(opts), func(o *options) { o.replace = false })
+	return lock, nil
+}
+
+func waitAsHeir(ctx context.Context, sockPath string, g goal, opts []Option) (*Lock, error) {
+	p, err := newPath(sockPath)
+	if err != nil {
+		return nil, err
+	}
+	set, err := validateOptions(p, opts, true)
+	if err != nil {
+		return nil, err
+	}
+	return newWaiter(realCalls(), p, g, set).wait(ctx)
+}
+
 // WaitLock is [TryLock] for a standby. It waits as [WaitListener] does, in the same
 // queue. That includes waiting while a live socket is at the path: a killed holder's
 // socket can outlast its lock, and would make the [Lock.Listen] that follows fail.
+// It is never handed a socket, so it can keep a daemon down; [TakeOver] is.
 func WaitLock(ctx context.Context, sockPath string) (*Lock, error) {
 	p, err := newPath(sockPath)
 	if err != nil {
 		return nil, err
 	}
-	return newWaiter(realCalls(), p, nil).wait(ctx)
+	return newWaiter(realCalls(), p, lockAlone, settings{}).wait(ctx)
 }
 
-// A waiter is one call of WaitListener or WaitLock.
-type waiter struct {
-	calls  *seam
-	path   path
-	access *access // nil if the lock alone is wanted
-
-	queue   queue.Queue
-	ticket  *queue.Ticket // nil while w has no place in the queue
-	locker  locker        // keeps the lock file open, since closing it would wake the watcher
-	watcher sys.Watcher
-	backoff backoff.Backoff
-	blocker string // the file that the last sleep waited for; empty for the lock itself
-
-	attempts  int
-	refusal   error
-	crowded   bool // a try has found the disk full, so the queue is not entered again
-	fullTries int  // how many tries in a row have found it full with no queue to blame
-}
-
-// pollLimit is the longest sleep of the first in line when no event can wake it.
-const pollLimit = 50 * time.Millisecond
-
-func newWaiter(calls *seam, p path, acc *access) *waiter {
-	return &waiter{calls: calls, path: p, access: acc, queue: queue.At(p.queueDir(), calls.lstat), locker: locker{calls: calls, path: p}}
-}
-
-func (w *waiter) wait(ctx context.Context) (*Lock, error) {
-	if err := ctx.Err(); errors.Is(err, context.Canceled) {
-		return nil, fmt.Errorf("waiting for %s: %w", w.path.given, err)
+// replace goes to the front of the queue, and only then asks the holder to end, so that
+// the holder finds its heir.
+func (w *waiter) replace(ctx context.Context) error {
+	holder, err := pinHolder(ctx, w.path)
+	if holder == nil {
+		return err
 	}
-	start := time.Now()
-	defer w.leave()
-	for {
-		blocker := w.queueUp()
-		if blocker == "" {
-			queued := w.ticket != nil || w.queue.Exists()
-			if lock, err := w.try(); !w.outwaits(err, queued) {
-				return lock, err
-			}
-		}
-		if w.sleep(ctx, blocker); ctx.Err() != nil {
-			return nil, w.giveUp(ctx, time.Since(start))
-		}
-	}
-}
-
-// queueUp takes a place in the queue if it can, and returns the file to wait for, if any.
-func (w *waiter) queueUp() (blocker string) {
-	if w.crowded || w.attempts == 0 && w.ticket == nil && !w.queue.Exists() {
-		return "" // there is no room for a ticket, or nobody is waiting and the path may be free
-	}
-	if w.ticket != nil && !w.ticket.Renew() {
-		w.leaveQueue()
-	}
-	if w.ticket == nil {
-		if w.ticket = w.queue.Enter(); w.ticket == nil {
-			return ""
-		}
-	}
-	blocker, err := w.ticket.Blocker()
-	if err != nil {
-		w.leaveQueue()
-	}
-	return blocker
-}
-
-// outwaits reports whether the wait goes on after a try that ended with err. queued says
-// whether there was a queue before the try.
-func (w *waiter) outwaits(err error, queued bool) bool {
-	if !isDiskFull(err) {
-		w.fullTries = 0
-		return errors.Is(err, sys.ErrBusy) || errors.Is(err, ErrInUse)
-	}
-	// The queue may have taken the inode that the socket needs. Each waiter leaves it when
-	// its turn comes, and clears away the tickets of those that died first.
-	w.crowded = true
-	w.fullTries++
-	if queued || w.queue.Exists() {
-		w.fullTries = 0
-		w.leaveQueue()
-		w.queue.Tidy()
-	}
-	return w.fullTries < 2 // another waiter's queue can come and go within one try
-}
-
-func (w *waiter) try() (*Lock, error) {
-	w.attempts++
-	held, err := w.locker.try()
-	if err != nil {
-		w.refusal = err
-		return nil, err
-	}
-	held.record()
-	lock := newLock(held)
-	if w.access != nil {
-		_, err = lock.listen(*w.access, true)
-	} else {
-		err = refuseLive(w.calls, w.path)
-	}
-	if err != nil {
-		_ = lock.Close()
-		w.refusal = err
-		return nil, err
-	}
-	// Closing a watcher takes the kernel milliseconds, so that is left to the lock's Close.
-	w.watcher.Stop()
-	lock.watcher, w.watcher = w.watcher, sys.Watcher{}
-	return lock, nil
-}
-
-// sleep returns when it is worth looking again. The first in line sleeps until the lock
-// file is closed, where the system can say so. Everybody else polls.
-func (w *waiter) sleep(ctx context.Context, blocker string) {
-	if blocker != w.blocker {
-		w.blocker = blocker
-		w.backoff.Restart()
-	}
-	limit := pollLimit
-	switch {
-	case blocker != "":
-		w.watcher.Stop()
-		limit = min(queue.Heartbeat, pollLimit*time.Duration(max(1, w.ticket.Place())))
-	case w.locker.open == nil:
-		// A live socket or a full disk refused us, not the lock. Those end with no event,
-		// and each of our own tries closes the lock file, which would wake us.
-		w.watcher.Stop()
-	case w.watcher.Watch(w.path.lockName):
-		return // try again, since the holder may have gone just before the watch began
-	case w.watcher.Watching() && w.ticket == nil:
-		limit = queue.Heartbeat
-	case w.watcher.Watching():
-		limit = 2 * queue.Heartbeat // so that, jitter and all, only the heartbeat wakes us
-	}
-	delay := w.backoff.Next(limit)
-	if w.ticket != nil {
-		delay = min(delay, w.ticket.UntilHeartbeat())
-	}
-	switch end := time.Now().Add(delay); {
-	case !w.watcher.Watching():
-		backoff.Sleep(ctx, delay)
-	case w.watcher.Sleep(ctx, delay):
-		w.backoff.Restart()
-	case time.Now().Before(end): // the watcher's own call failed, and may fail every time
-		backoff.Sleep(ctx, min(time.Until(end), pollLimit))
-	}
-}
-
-func (w *waiter) leave() {
-	w.locker.close()
-	w.leaveQueue()
-	w.watcher.Close()
-}
-
-func (w *waiter) leaveQueue() {
-	if w.ticket != nil {
-		w.ticket.Leave()
-		w.ticket = nil
-	}
+	defer holder.close()
+	w.enter(w.queue.EnterFront())
+	return holder.terminate()
 }
 
 func (w *waiter) giveUp(ctx context.Context, waited time.Duration) error {

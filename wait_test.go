@@ -68,7 +68,7 @@ func TestCancellingAtAnyMomentLeavesNothing(t *testing.T) {
 			}
 			return sys.Lstat(name)
 		}
-		if _, err := newWaiter(calls, p, nil).wait(ctx); !errors.Is(err, context.Canceled) {
+		if _, err := newWaiter(calls, p, lockAlone, settings{}).wait(ctx); !errors.Is(err, context.Canceled) {
 			t.Errorf("moment %d: got %v", moment, err)
 		}
 		cancel()

@@ -37,7 +37,7 @@ func TestFailedScanCostsTheTicket(t *testing.T) {
 			info.ModTime = time.Now() // A never looks hung
 			return info, err
 		}
-		b := newWaiter(calls, p, nil)
+		b := newWaiter(calls, p, lockAlone, settings{})
 		if blocker := b.queueUp(); blocker != "" || b.ticket != nil {
 			t.Errorf("scan %d failed, and B kept its ticket", scan)
 		}
@@ -59,7 +59,7 @@ func waitOnFullDisk(t *testing.T, p path, full func() bool) error {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	defer cancel()
-	lock, err := newWaiter(calls, p, &access{mode: 0o600}).wait(ctx)
+	lock, err := newWaiter(calls, p, listening, settings{access: access{mode: 0o600}}).wait(ctx)
 	if err != nil {
 		return err
 	}

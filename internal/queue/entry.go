@@ -29,7 +29,17 @@ func parseEntry(name string) (entry, bool) {
 	return e, ok
 }
 
-func isToken(s string) bool { return len(s) == 32 && strings.Trim(s, "0123456789abcdef") == "" }
+func isToken(s string) bool { return len(s) == 32 && isHex(s) }
+
+func isHex(s string) bool { return strings.Trim(s, "0123456789abcdef") == "" }
+
+// address is the name at which the owner of the ticket e may listen.
+func (e entry) address() string { return "h." + e.token[:8] }
+
+func isAddress(name string) bool {
+	digits, ok := strings.CutPrefix(name, "h.")
+	return ok && len(digits) == 8 && isHex(digits)
+}
 
 // compare sorts tickets into the order in which they are served.
 func (e entry) compare(other entry) int {

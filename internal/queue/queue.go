@@ -52,6 +52,13 @@ var errNoQueue = errors.New("no queue can be had")
 // scan calls visit for each entry, in no order, until that returns false. After an error
 // there may be entries that it did not visit.
 func (q Queue) scan(visit func(entry) bool) error {
+	return q.scanNames(func(name string) bool {
+		e, ok := parseEntry(name)
+		return !ok || visit(e)
+	})
+}
+
+func (q Queue) scanNames(visit func(name string) bool) error {
 	if err := q.check(); err != nil {
 		return err
 	}
@@ -63,7 +70,7 @@ func (q Queue) scan(visit func(entry) bool) error {
 	for {
 		names, err := dir.Readdirnames(16)
 		for _, name := range names {
-			if e, ok := parseEntry(name); ok && !visit(e) {
+			if !visit(name) {
 				return nil
 			}
 		}
@@ -118,6 +125,9 @@ func (q Queue) test(e entry, sweep bool) (live bool) {
 		}
 	}
 	if !live && sweep {
+		if !e.doorway {
+			q.removeAddress(e.address())
+		}
 		_ = sys.Unlink(q.join(e.name))
 	}
 	return live
@@ -134,6 +144,7 @@ func (q Queue) Tidy() {
 		return !live
 	})
 	if !live {
+		q.removeOrphans()
 		_ = sys.Rmdir(q.dir)
 	}
 }

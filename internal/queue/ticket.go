@@ -21,7 +21,6 @@ type Ticket struct {
 
 	doorways []entry // those that may yet become earlier tickets
 	ahead    []entry // the earlier tickets at the last scan, in order
-	first    bool    // nobody is ahead, so there is no more need to scan
 }
 
 // enterRounds bounds how often Enter starts over. It has to when another waiter removes
@@ -29,9 +28,14 @@ type Ticket struct {
 const enterRounds = 100
 
 // Enter takes a ticket at the back of q. It returns nil if no queue can be had.
-func (q Queue) Enter() *Ticket {
+func (q Queue) Enter() *Ticket { return q.enter(false) }
+
+// EnterFront is Enter with order 0, which is ahead of every ticket that Enter gives.
+func (q Queue) EnterFront() *Ticket { return q.enter(true) }
+
+func (q Queue) enter(front bool) *Ticket {
 	for range enterRounds {
-		t, err := q.tryEnter()
+		t, err := q.tryEnter(front)
 		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, sys.ErrBusy) {
 			return t
 		}
@@ -39,7 +43,7 @@ func (q Queue) Enter() *Ticket {
 	return nil
 }
 
-func (q Queue) tryEnter() (*Ticket, error) {
+func (q Queue) tryEnter(front bool) (*Ticket, error) {
 	// A failed mkdir would fail in the next round too. A failed chmod is left to the
 	// check, since it may only mean that the last waiter has removed the directory.
 	var step *fs.PathError
@@ -58,7 +62,7 @@ func (q Queue) tryEnter() (*Ticket, error) {
 		_ = sys.Rmdir(q.dir)
 		return nil, err
 	}
-	if err = t.draw(); err == nil {
+	if err = t.draw(front); err == nil {
 		t.doorways, err = q.list(func(e entry) bool { return e.doorway })
 	}
 	if err != nil {
@@ -70,25 +74,16 @@ func (q Queue) tryEnter() (*Ticket, error) {
 
 // draw turns a doorway into a ticket. While it chooses an order, the doorway tells
 // later waiters that a ticket ahead of theirs may be about to appear.
-func (t *Ticket) draw() error {
+func (t *Ticket) draw(front bool) (err error) {
 	q := t.queue
 	if err := t.file.Lock(); err != nil {
 		return err
 	}
-	drawn := entry{order: 1, token: t.entry.token}
-	err := q.scan(func(e entry) bool {
-		if e.order >= drawn.order {
-			if _, ok := q.stat(e); ok {
-				drawn.order = e.order + 1
-			}
+	drawn := entry{token: t.entry.token}
+	if !front {
+		if drawn.order, err = q.nextOrder(); err != nil {
+			return err
 		}
-		return true
-	})
-	if err != nil {
-		return err
-	}
-	if drawn.order > maxOrder {
-		return errNoQueue
 	}
 	drawn.name = fmt.Sprintf("t.%d-%d-%s", drawn.order, os.Getpid(), drawn.token)
 	t.touch() // or a slow start would make the ticket look hung from birth
@@ -97,6 +92,23 @@ func (t *Ticket) draw() error {
 	}
 	t.entry = drawn
 	return nil
+}
+
+// nextOrder returns one more than the highest ticket's order.
+func (q Queue) nextOrder() (uint64, error) {
+	next := uint64(1)
+	err := q.scan(func(e entry) bool {
+		if e.order >= next {
+			if _, ok := q.stat(e); ok {
+				next = e.order + 1
+			}
+		}
+		return true
+	})
+	if err == nil && next > maxOrder {
+		err = errNoQueue
+	}
+	return next, err
 }
 
 func (t *Ticket) name() string { return t.queue.join(t.entry.name) }
@@ -128,12 +140,13 @@ func (t *Ticket) Blocker() (string, error) {
 			return q.join(t.doorways[0].name), nil
 		}
 	}
-	if n := len(t.ahead); !t.first && (n == 0 || !q.test(t.ahead[n-1], true)) {
+	// The first in line scans every time, since EnterFront can put another ahead of it.
+	if n := len(t.ahead); n == 0 || !q.test(t.ahead[n-1], true) {
 		if err := t.rescan(); err != nil {
 			return "", err
 		}
 	}
-	if t.first {
+	if len(t.ahead) == 0 {
 		return "", nil
 	}
 	return q.join(t.ahead[len(t.ahead)-1].name), nil
@@ -148,7 +161,7 @@ func (t *Ticket) rescan() error {
 	for len(ahead) > 0 && !t.queue.test(ahead[len(ahead)-1], true) {
 		ahead = ahead[:len(ahead)-1]
 	}
-	t.ahead, t.first = ahead, len(ahead) == 0
+	t.ahead = ahead
 	return nil
 }
 

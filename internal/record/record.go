@@ -16,12 +16,13 @@ type Record struct {
 	Host         string
 	PIDNamespace uint64 // 0 if there is none
 	Since        int64  // 0 if there is none
+	Version      string // empty if there is none
 }
 
 const (
 	magic    = "solosock " // what precedes the format's number
-	header   = magic + "1"
-	Released = header + "\npid=0\n"
+	Header   = magic + "1"
+	Released = Header + "\npid=0\n"
 	Max      = 4096 // how many bytes a reader takes
 	maxPID   = math.MaxInt32
 	maxSince = 253402300799 // the end of the year 9999
@@ -52,12 +53,15 @@ func (r Record) IsLocal(to Reader) bool {
 }
 
 func (r Record) String() string {
-	pidns := ""
+	pidns, version := "", ""
+	if r.Version != "" {
+		version = "\nversion=" + r.Version
+	}
 	if r.PIDNamespace != 0 {
 		pidns = "\npidns=" + strconv.FormatUint(r.PIDNamespace, 10)
 	}
-	return header + "\npid=" + strconv.Itoa(r.PID) + "\nhost=" + r.Host + pidns +
-		"\nsince=" + strconv.FormatInt(r.Since, 10) + "\n"
+	return Header + "\npid=" + strconv.Itoa(r.PID) + "\nhost=" + r.Host + pidns +
+		"\nsince=" + strconv.FormatInt(r.Since, 10) + version + "\n"
 }
 
 // Parse reports false for a released record and for anything malformed.
@@ -67,7 +71,7 @@ func Parse(data []byte) (Record, bool) {
 		data = data[:bytes.LastIndexByte(data[:Max], '\n')+1]
 	}
 	first, body, _ := strings.Cut(strings.TrimLeft(string(data), blanks+"\n"), "\n")
-	if !utf8.Valid(data) || trim(first) != header {
+	if !utf8.Valid(data) || trim(first) != Header {
 		return Record{}, false
 	}
 	fields := map[string]string{}
@@ -76,7 +80,7 @@ func Parse(data []byte) (Record, bool) {
 		switch key = trim(key); {
 		case !found && key != "":
 			return Record{}, false
-		case key == "pid" || key == "host" || key == "pidns" || key == "since":
+		case key == "pid" || key == "host" || key == "pidns" || key == "since" || key == "version":
 			if _, twice := fields[key]; twice {
 				return Record{}, false
 			}
@@ -89,7 +93,7 @@ func Parse(data []byte) (Record, bool) {
 	if !pidOK || !pidnsOK || !sinceOK || pid == 0 {
 		return Record{}, false
 	}
-	return Record{PID: int(pid), Host: fields["host"], PIDNamespace: pidns, Since: int64(since)}, true
+	return Record{PID: int(pid), Host: fields["host"], PIDNamespace: pidns, Since: int64(since), Version: fields["version"]}, true
 }
 
 // numberField reads a missing key as 0.

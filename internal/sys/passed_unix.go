@@ -32,12 +32,8 @@ func (s *Socket) Unblock() {
 // ListeningAt returns the path of a listening Unix stream socket, and "" for
 // anything else.
 func ListeningAt(fd int) string {
-	sotype, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TYPE)
-	listening, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ACCEPTCONN)
-	name, _ := unix.Getsockname(fd)
-	addr, isUnix := name.(*unix.SockaddrUnix)
-	if !isUnix || sotype != unix.SOCK_STREAM || listening <= 0 || addr.Name == "" || addr.Name[0] == '@' {
+	if listening, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ACCEPTCONN); listening <= 0 {
 		return ""
 	}
-	return addr.Name
+	return streamName(fd)
 }

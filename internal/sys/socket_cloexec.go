@@ -19,3 +19,7 @@ func accept(listener int) (int, error) {
 	fd, _, err := syscall.Accept4(listener, unix.SOCK_CLOEXEC)
 	return fd, err
 }
+
+func receive(fd int, data, control []byte) (n int, fds []int, flags int, err error) {
+	return recvmsg(fd, data, control, unix.MSG_CMSG_CLOEXEC)
+}

@@ -32,3 +32,13 @@ func accept(listener int) (int, error) {
 	}
 	return fd, err
 }
+
+func receive(fd int, data, control []byte) (n int, fds []int, flags int, err error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	n, fds, flags, err = recvmsg(fd, data, control, 0)
+	for _, received := range fds {
+		unix.CloseOnExec(received)
+	}
+	return n, fds, flags, err
+}

@@ -4,7 +4,6 @@ package sys
 
 import (
 	"errors"
-	"math"
 	"net"
 	"os"
 
@@ -64,8 +63,7 @@ func (s *Socket) Bind(address string) error {
 }
 
 func (s *Socket) Listen() error {
-	// The kernel lowers the backlog to its maximum.
-	if err := restart(func() error { return unix.Listen(s.fd, math.MaxInt32) }); err != nil {
+	if err := s.Claim(); err != nil {
 		return err
 	}
 	return s.wrap()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"strconv"
 	"time"
 )
 
@@ -18,7 +19,9 @@ type FileInfo struct {
 	ID      FileID
 	Kind    Kind
 	Perm    fs.FileMode
+	SetGID  bool
 	UID     int
+	GID     uint32
 	Links   uint64
 	Size    int64
 	ModTime time.Time
@@ -28,6 +31,11 @@ type FileInfo struct {
 type FileID struct {
 	device, inode uint64
 	inodeHigh     uint64 //nolint:unused // only Windows has ids of 128 bits
+}
+
+// Decimal returns the device and the inode, with a space between them.
+func (id FileID) Decimal() string {
+	return strconv.FormatUint(id.device, 10) + " " + strconv.FormatUint(id.inode, 10)
 }
 
 // A Kind is a file's type, as messages spell it.

@@ -4,7 +4,10 @@ package sys
 
 import "golang.org/x/sys/unix"
 
-const HasPIDNamespaces = false
+const (
+	HasPIDNamespaces     = false
+	NewFilesTakeDirGroup = true
+)
 
 func PIDNamespace() uint64 { return 0 }
 

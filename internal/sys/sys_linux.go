@@ -7,7 +7,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const HasPIDNamespaces = true
+const (
+	HasPIDNamespaces     = true
+	NewFilesTakeDirGroup = false // unless the directory is set-group-ID
+)
 
 // A process never changes its PID namespace, and /proc is slow to ask.
 var knownPIDNamespace atomic.Uint64

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log"
 	"os"
 	"sync"
@@ -29,15 +28,16 @@ func main() {
 		}
 		held := s.current() // now, so that a later request cannot change what r means
 		answer := func() { serve.Reply(r.Op, s.handle(ctx, r, held)) }
-		if r.Op == "wait" || r.Op == "wait-lock" || r.Op == "guard" || r.Op == "guard-failure" {
+		switch r.Op {
+		case "wait", "wait-lock", "take-over", "stop", "guard", "guard-failure":
 			pending.Go(answer)
-		} else {
+		default:
 			answer()
 		}
 	})
 	abandon()
 	pending.Wait()
-	if err := errors.Join(s.closeAll(), goleak.Find()); err != nil {
+	if err := errors.Join(s.closeAll(), goleak.Find(goleak.IgnoreAnyFunction(serve.Reader))); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -47,7 +47,17 @@ type holdings struct {
 	lock     *solosock.Lock
 	listener *solosock.Listener
 	echo     *serve.Echo
+	under    *solosock.Lock // the lock that listener came from, if any
 	guard    *failures
+}
+
+// closing runs a call that closes the listener, and then lets its last clients be greeted.
+func (h holdings) closing(call func() error) error {
+	h.echo.HangUp()
+	err := call()
+	<-h.echo.Done()
+	h.echo.HangUp()
+	return err
 }
 
 type state struct {
@@ -74,35 +84,47 @@ func (s *state) handle(ctx context.Context, r peer.Request, held holdings) peer.
 		defer cancel()
 	}
 	lock, listener, echo := held.lock, held.listener, held.echo
-	if echo != nil && (r.Op == "close" || r.Op == "unlock") {
-		echo.HangUp()
-	}
 	switch {
 	case r.Op == "open":
 		ln, err := solosock.OpenListener(*r.Path, options(r)...)
-		return s.serve(r.Name, ln, err)
+		return s.serve(r.Name, nil, ln, err)
 	case r.Op == "close" && listener != nil:
-		return outcome(listener.Close())
+		return outcome(held.closing(listener.Close))
+	case r.Op == "drain" && listener != nil:
+		echo.Linger()
+		err := listener.Drain()
+		<-echo.Done()
+		return outcome(err)
 	case r.Op == "lock":
 		return s.keep(solosock.TryLock(*r.Path))
 	case r.Op == "listen" && lock != nil:
 		ln, err := lock.Listen(options(r)...)
-		return s.serve(r.Name, ln, err)
+		return s.serve(r.Name, lock, ln, err)
 	case r.Op == "clear-stale" && lock != nil:
 		removed, err := lock.ClearStale()
 		reply := outcome(err)
 		reply.Removed = removed
 		return reply
+	case r.Op == "unlock" && lock != nil && lock == held.under:
+		return outcome(held.closing(lock.Close))
 	case r.Op == "unlock" && lock != nil:
+		if echo != nil {
+			echo.HangUp()
+		}
 		return outcome(lock.Close())
 	case r.Op == "inspect":
 		return inspect(*r.Path)
 	case r.Op == "wait":
 		ln, err := solosock.WaitListener(ctx, *r.Path, options(r)...)
-		return s.serve(r.Name, ln, checkTimeout(err))
+		return s.serve(r.Name, nil, ln, checkTimeout(err))
 	case r.Op == "wait-lock":
 		lock, err := solosock.WaitLock(ctx, *r.Path)
 		return s.keep(lock, checkTimeout(err))
+	case r.Op == "take-over":
+		lock, err := solosock.TakeOver(ctx, *r.Path, options(r)...)
+		return s.keep(lock, checkTimeout(err))
+	case r.Op == "stop":
+		return outcome(checkTimeout(solosock.Stop(ctx, *r.Path, stopOptions(r)...)))
 	case r.Op == "guard" && listener != nil:
 		return outcome(listener.GuardFunc(ctx, held.guard.tell))
 	case r.Op == "guard-failure" && held.guard != nil:
@@ -113,14 +135,14 @@ func (s *state) handle(ctx context.Context, r peer.Request, held holdings) peer.
 	return outcome(fmt.Errorf("cannot %q: it is unknown, or there is nothing to do it to", r.Op))
 }
 
-func (s *state) serve(name string, ln *solosock.Listener, err error) peer.Reply {
+func (s *state) serve(name string, under *solosock.Lock, ln *solosock.Listener, err error) peer.Reply {
 	if err != nil {
 		return outcome(err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.listener, s.echo = ln, serve.NewEcho(ln, name)
-	return peer.Reply{OK: true, ReplacedStale: ln.ReplacedStale()}
+	s.listener, s.under, s.echo = ln, under, serve.NewEcho(ln, name)
+	return peer.Reply{OK: true, ReplacedStale: ln.ReplacedStale(), Inherited: ln.Inherited()}
 }
 
 func (s *state) keep(lock *solosock.Lock, err error) peer.Reply {
@@ -134,8 +156,7 @@ func (s *state) keep(lock *solosock.Lock, err error) peer.Reply {
 
 func (s *state) closeAll() (err error) {
 	if s.listener != nil {
-		err = s.listener.Close()
-		<-s.echo.Done()
+		err = s.closing(s.listener.Close)
 	}
 	if s.lock != nil {
 		err = errors.Join(err, s.lock.Close())
@@ -150,44 +171,4 @@ func checkTimeout(err error) error {
 		return errors.New("this does not match the context's error: " + err.Error())
 	}
 	return err
-}
-
-func options(r peer.Request) (opts []solosock.Option) {
-	if r.Mode != nil {
-		opts = append(opts, solosock.WithMode(fs.FileMode(*r.Mode)))
-	}
-	if r.Group != nil {
-		opts = append(opts, solosock.WithGroup(*r.Group))
-	}
-	return opts
-}
-
-func inspect(path string) peer.Reply {
-	st, err := solosock.Inspect(path)
-	if err != nil {
-		return outcome(err)
-	}
-	return peer.Reply{OK: true, Socket: st.Socket.String(), Lock: st.Lock.String(), Owner: owner(st.Owner), Waiters: st.Waiters}
-}
-
-func outcome(err error) peer.Reply {
-	var refusal *solosock.Error
-	switch {
-	case err == nil:
-		return peer.Reply{OK: true}
-	case errors.As(err, &refusal):
-		return peer.Reply{Code: string(refusal.Code), Message: err.Error(), Owner: owner(refusal.Owner)}
-	}
-	return peer.Reply{Code: "peer", Message: err.Error()}
-}
-
-func owner(o *solosock.Owner) *peer.Owner {
-	if o == nil {
-		return nil
-	}
-	named := &peer.Owner{PID: o.PID, Host: o.Host, Liveness: o.Liveness.String()}
-	if !o.Since.IsZero() {
-		named.Since = o.Since.Unix()
-	}
-	return named
 }
