@@ -20,7 +20,7 @@ enum { MAX_STRING = 8192 };
 
 typedef struct {
   napi_env env;
-  napi_value args[2];
+  napi_value args[3];
   const char *name;
   Owned *owned;
 } Call;

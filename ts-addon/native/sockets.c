@@ -75,6 +75,32 @@ static napi_value js_connect(const Call *call) {
   return outcome(call, result);
 }
 
+// dial(address) gives a connected stream socket, without blocking.
+static napi_value js_dial(const Call *call) {
+  struct sockaddr_un address;
+  int result;
+  if (!arg_address(call, 0, &address)) return NULL;
+  int fd = new_socket(SOCK_STREAM);
+  if (fd < 0) return outcome(call, fd);
+  RETRY(result, connect(fd, (struct sockaddr *)&address, sizeof address));
+  if (result < 0) close_keeping_errno(fd);
+  return adopt(call, result < 0 ? result : fd);
+}
+
+// listen(fd), with the largest backlog. It makes the socket non-blocking, which an inherited one may not be.
+static napi_value js_listen(const Call *call) {
+  int fd;
+  if (!arg_owned(call, 0, &fd)) return NULL;
+  return outcome(call, listen(fd, INT32_MAX) < 0 ? -1 : fcntl(fd, F_SETFL, O_NONBLOCK));
+}
+
+// shutdown(fd), for reading. It acts on every copy of the socket.
+static napi_value js_shutdown(const Call *call) {
+  int fd;
+  if (!arg_owned(call, 0, &fd)) return NULL;
+  return outcome(call, shutdown(fd, SHUT_RD));
+}
+
 // lend(fd, address) gives a duplicate that is somebody else's to close, unless the thread
 // ends before settle().
 static napi_value js_lend(const Call *call) {
@@ -114,6 +140,9 @@ const Function socket_functions[] = {
     {"socket", js_socket},
     {"bind", js_bind},
     {"connect", js_connect},
+    {"dial", js_dial},
+    {"listen", js_listen},
+    {"shutdown", js_shutdown},
     {"lend", js_lend},
     {"settle", js_settle},
     {"reclaim", js_reclaim},

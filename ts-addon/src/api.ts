@@ -3,17 +3,29 @@
 import type { Server } from "node:net";
 import type { Owner, SolosockError } from "./errors.js";
 
-/** Who may connect to a socket. */
+/** Who may connect to a socket, and what its owner says of itself. */
 export interface ListenOptions {
   /** Permission bits, whatever the umask. The default is `0o600`, or `0o660` with a group. */
   mode?: number | undefined;
   /** A group name or a gid. A gid is not looked up. The empty string means none. */
   group?: string | number | undefined;
+  /** The daemon's own version, for `Owner.version`: at most 256 bytes, on one line. It is never compared. */
+  version?: string | undefined;
 }
 
 export interface AbortOptions {
   /** Ends the call. For a time limit, pass `AbortSignal.timeout(ms)`. */
   signal?: AbortSignal | undefined;
+}
+
+export interface WaitOptions extends ListenOptions, AbortOptions {
+  /** Goes ahead of every standby, and sends the present holder SIGTERM. It is refused where `stop` would be. */
+  replace?: boolean | undefined;
+}
+
+export interface StopOptions extends AbortOptions {
+  /** Sends SIGKILL if the holder has not let go after this many milliseconds. The default is never to. */
+  killAfter?: number | undefined;
 }
 
 export interface GuardOptions extends AbortOptions {
@@ -28,8 +40,8 @@ export interface Listener {
   /** Why a guard's latest check failed, if it did. It outlasts the guard, so it can be read after an abort. */
   readonly guardFailure?: SolosockError | undefined;
   /**
-   * Removes the socket, waits for connections to end as `server.close` does, and then
-   * releases the lock, unless the listener came from {@link Lock.listen}. Later calls
+   * Hands the socket to the heir or else removes it, waits for connections to end as `server.close`
+   * does, and then releases the lock, unless the listener came from {@link Lock.listen}. Later calls
    * wait for the first, and succeed. Closing the server directly cleans up too.
    */
   close(): Promise<void>;
@@ -42,16 +54,28 @@ export interface Listener {
   [Symbol.asyncDispose](): Promise<void>;
 }
 
+/** The listener that every call gives. {@link Listener} stays apart for programs that implement it. */
+export interface DrainableListener extends Listener {
+  /** Whether the socket came from another instance, along with the clients queued on it. */
+  readonly inherited: boolean;
+  /**
+   * Hands the socket to the heir, or else removes its name and accepts whoever is queued. It
+   * resolves once the server accepts no more. It ends no connection, and keeps the lock until close.
+   */
+  drain(): Promise<void>;
+}
+
 /**
  * The exclusive right to a socket path. It lasts until it is closed or its thread ends:
  * the garbage collector never releases it, and child processes do not inherit it.
  */
-export interface Lock {
+export interface Lock<L extends Listener = Listener> {
   /**
    * Removes a stale socket, if there is one, and makes `server` listen at the path. A lock
    * has one listener at a time. Closing that keeps the lock, and so does a failure here.
+   * After `takeOver` it listens on the inherited socket, and `options` add to that call's.
    */
-  listen(server: Server, options?: ListenOptions): Promise<Listener>;
+  listen(server: Server, options?: ListenOptions): Promise<L>;
   /** Removes a stale socket, for code that binds by itself, and says whether it did. */
   clearStale(): boolean;
   /**
@@ -70,4 +94,6 @@ export interface Status {
   readonly owner: Owner | undefined;
   /** How many standbys are queued. */
   readonly waiters: number;
+  /** The pid of the standby that a closing holder would hand its socket to. Missing if there is none. */
+  readonly heir?: number;
 }

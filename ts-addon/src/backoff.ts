@@ -1,3 +1,11 @@
+/** The longest sleep of the first in line, which bounds a takeover. */
+export const pollLimitMs = 50;
+
+/** For the message of a call that gives up. */
+export function secondsSince(start: number): string {
+  return ((performance.now() - start) / 1000).toFixed(1);
+}
+
 /** The sleeps of one waiting call: exponential backoff with jitter, cut short by a signal. */
 export class Backoff {
   readonly #signal: AbortSignal | undefined;

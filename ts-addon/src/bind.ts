@@ -13,9 +13,12 @@ export interface Access {
 /** A socket with its final group and mode. */
 export interface Socket {
   readonly fd: number;
+  /** What it was bound to, which for an inherited socket is its first owner's spelling. */
   readonly address: string;
   readonly id: FileID;
   readonly access: Access;
+  /** Whether it came from another instance. */
+  readonly inherited: boolean;
 }
 
 /** Binds a socket and sets its group and mode; the server listens on it later. A failure leaves nothing. */
@@ -30,7 +33,7 @@ export function bind(path: SocketPath, access: Access): Socket {
     throw hasCode(cause, "EADDRINUSE") ? path.live() : path.failed("binding", cause);
   }
   const id = checkBound(path, fd);
-  const socket = { fd, address, id, access };
+  const socket = { fd, address, id, access, inherited: false };
   try {
     grant(path, access, id);
   } catch (error) {
@@ -86,16 +89,19 @@ function chmod({ sys, abs }: SocketPath, mode: number, id: FileID): void {
 }
 
 /** Undoes {@link bind}, after a later failure. */
-export function discard(path: SocketPath, socket: Socket): void {
+export function discard(path: SocketPath, socket: Pick<Socket, "fd" | "id">): void {
   attempt(() => unlinkSocket(path, socket));
   attempt(() => path.sys.close(socket.fd));
 }
 
-/** Removes the socket's file if it is still ours. Call it before closing, which frees the inode number for reuse. */
-export function unlinkSocket(path: SocketPath, socket: Socket): void {
-  if (checkSocket(path, socket)) path.step("removing socket", () => path.sys.unlink(path.abs));
+/**
+ * Removes the socket's file if it is still ours, and says whether it did. Call it before
+ * closing, which frees the inode number for reuse.
+ */
+export function unlinkSocket(path: SocketPath, { id }: Pick<Socket, "id">): boolean {
+  return checkSocket(path, id) && path.step("removing socket", () => path.sys.unlink(path.abs));
 }
 
-function checkSocket(path: SocketPath, { id }: Socket): boolean {
+function checkSocket(path: SocketPath, id: FileID): boolean {
   return path.step("checking", () => path.sys.leadsTo(path.abs, id));
 }

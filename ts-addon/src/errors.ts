@@ -13,6 +13,8 @@ export interface Owner {
   readonly since: Date | undefined;
   /** Always `unknown` for another host or PID namespace. */
   readonly liveness: "unknown" | "alive" | "dead";
+  /** The owner's `version` option, with control characters escaped. Missing if it gave none. */
+  readonly version?: string;
 }
 
 /** A refusal. The system's own error, where there is one, is its `cause`. */

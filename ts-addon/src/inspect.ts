@@ -39,7 +39,7 @@ export function peekRecord(path: SocketPath): Record | undefined {
   return peek(path, "read", (fd) => readRecord(path.sys, fd));
 }
 
-function findHolder(path: SocketPath, id: FileID): LockStatus {
+export function findHolder(path: SocketPath, id: FileID): LockStatus {
   if (process.platform === "linux") {
     return searchLocks(id, pidNamespace(), { readLocks, mountDevice: () => peek(path, "path", mountDevice), holds });
   }

@@ -1,47 +1,69 @@
 // Opening and closing.
 
 import type { Server } from "node:net";
-import type { GuardOptions, Listener, ListenOptions } from "./api.js";
+import type { DrainableListener, GuardOptions, ListenOptions } from "./api.js";
 import { Backoff } from "./backoff.js";
 import { type Access, bind, type Socket, unlinkSocket } from "./bind.js";
+import { serveQueue } from "./drain.js";
 import { attempt, type SolosockError } from "./errors.js";
 import { check, pause, repair } from "./guard.js";
+import { checkSpare, handOverOrUnlink, type Spare } from "./handover.js";
 import { type LockFile, lock, record, release } from "./lockfile.js";
-import { validate, validateOnError, validateSignal } from "./options.js";
+import { refuseReplace, validate, validateOnError, validateSignal } from "./options.js";
 import type { SocketPath } from "./path.js";
 import { type Retired, rebind } from "./rebind.js";
-import { inService, interceptClose, listen } from "./server.js";
+import { inService, interceptClose, listen, stopAccepting, validateServer } from "./server.js";
 import { probe } from "./stale.js";
 
+/** What a listener tells the lock that it is under. */
+export interface Keeper {
+  /** Takes a socket that has been offered to an heir. Without this, the listener closes it. */
+  keep?(spare: Spare): void;
+  closed(): void;
+}
+
 /** Makes `server` the only listener on the path. Closing the listener releases the lock. */
-export async function open(path: SocketPath, server: Server, options?: ListenOptions): Promise<Listener> {
-  const access = validate(path, server, options);
+export async function open(path: SocketPath, server: Server, options?: ListenOptions): Promise<DrainableListener> {
+  const { access, version } = validate(path, options);
+  refuseReplace(path, options);
+  validateServer(path, server);
   const file = lock(path);
-  record(file);
+  record(file, version);
   try {
-    const replacedStale = probe(path);
-    const socket = bind(path, access);
-    return await new SocketListener(file, server, socket, replacedStale, () => release(file)).start();
+    return await openUnder(file, server, access, undefined, { closed: () => release(file) }).start();
   } catch (error) {
     attempt(() => release(file));
     throw error;
   }
 }
 
-/** The last two steps of {@link open}, for a caller that has the lock already. Start the result. */
-export function openUnder(file: LockFile, server: Server, access: Access, afterClose: () => void): SocketListener {
-  const replacedStale = probe(file.path);
-  return new SocketListener(file, server, bind(file.path, access), replacedStale, afterClose);
+/** Probes and binds under the lock, unless its spare will do. It uses up the spare. Start the result. */
+export function openUnder(
+  file: LockFile,
+  server: Server,
+  access: Access,
+  spare: Spare | undefined,
+  keeper: Keeper,
+): SocketListener {
+  const kept = spare && checkSpare(file.path, spare, access);
+  const replacedStale = !kept && probe(file.path);
+  return new SocketListener(file, server, kept ?? bind(file.path, access), replacedStale, keeper);
 }
 
-export class SocketListener implements Listener {
+export class SocketListener implements DrainableListener {
   readonly replacedStale: boolean;
+  readonly inherited: boolean;
   guardFailure: SolosockError | undefined;
   readonly #file: LockFile;
   readonly #server: Server;
-  readonly #afterClose: () => void;
+  readonly #keeper: Keeper;
   #socket: Socket;
-  #state: "open" | "draining" | "closed" = "open";
+  /** `closing` lasts from the socket's close until the server's connections have ended. */
+  #state: "open" | "draining" | "closing" | "closed" = "open";
+  #offered = false;
+  #drained: Promise<void> | undefined;
+  /** Whether a drained server has emitted "close" already. */
+  #serverIsIdle = false;
   /** Kept for the next call of close, since a direct server.close() cannot report them. */
   readonly #failures: unknown[] = [];
   readonly #guards = new Set<Backoff>();
@@ -52,45 +74,69 @@ export class SocketListener implements Listener {
     this.#resolveClosed = resolve;
   });
 
-  constructor(file: LockFile, server: Server, socket: Socket, replacedStale: boolean, afterClose: () => void) {
+  constructor(file: LockFile, server: Server, socket: Socket, replacedStale: boolean, keeper: Keeper) {
     this.#file = file;
     this.#server = server;
     this.#socket = socket;
     this.replacedStale = replacedStale;
-    this.#afterClose = afterClose;
+    this.inherited = socket.inherited;
+    this.#keeper = keeper;
   }
 
-  /** Closes in two halves, with the server's connections draining between them. */
+  /** Closes in two halves, with the server's connections ending between them. */
   async close(): Promise<void> {
-    if (this.#state === "open") this.#closeSocket(() => this.#server.listening && this.#server.close());
+    this.#closeSocket(() => (this.#server.listening || this.#drained) && this.#server.close());
     await this.#closed;
-    const failures = this.#failures.splice(0);
-    if (failures.length > 0) throw failures[0];
+    this.#reportFailure();
   }
 
-  /** The first half: removes the socket's file, and then closes the socket. */
-  #closeSocket(closeServer?: () => void): void {
+  async drain(): Promise<void> {
+    if (this.#state === "open") this.#drained = this.#drain();
+    await this.#drained;
+    this.#reportFailure();
+  }
+
+  async #drain(): Promise<void> {
+    this.#leavePath();
+    if (!this.#offered) await serveQueue(this.#file.path.sys, this.#server, this.#socket, this.#retired);
+    if (this.#state === "draining") stopAccepting(this.#server);
+  }
+
+  /** Hands the socket over or removes its file, while our own descriptor still keeps it open. */
+  #leavePath(): void {
+    if (this.#state !== "open") return;
     this.#state = "draining";
+    this.#keepFailure(() => {
+      this.#offered = handOverOrUnlink(this.#file, this.#socket);
+    });
+    for (const backoff of this.#guards) backoff.wake();
+  }
+
+  /** The first half. It is synchronous, so the server accepts nobody after an offer. */
+  #closeSocket(closeServer?: () => void): void {
+    this.#leavePath();
+    if (this.#state !== "draining") return;
+    this.#state = "closing";
     const { path } = this.#file;
-    this.#keepFailure(() => unlinkSocket(path, this.#socket));
     try {
       closeServer?.();
     } finally {
-      this.#keepFailure(() => path.step("closing socket", () => path.sys.close(this.#socket.fd)));
+      if (this.#offered && this.#keeper.keep) this.#keeper.keep(this.#socket);
+      else this.#keepFailure(() => path.step("closing socket", () => path.sys.close(this.#socket.fd)));
       for (const close of this.#retired) close();
-      for (const backoff of this.#guards) backoff.wake();
+      if (this.#serverIsIdle) this.#finish();
     }
   }
 
-  /** The second half: gives the server back, and runs `afterClose`, which may release the lock. */
+  /** The second half: gives the server back, and tells the keeper, which may release the lock. */
   #finish(): void {
+    this.#closeSocket();
     if (this.#state === "closed") return;
-    if (this.#state === "open") this.#closeSocket();
     this.#state = "closed";
     this.#restoreClose();
     inService.delete(this.#server);
     this.#server.off("close", this.#serverClosed);
-    this.#keepFailure(this.#afterClose);
+    this.#keepFailure(() => this.#keeper.closed());
     this.#resolveClosed();
   }
 
@@ -99,15 +145,23 @@ export class SocketListener implements Listener {
     const server = this.#server;
     inService.add(server);
     const listening = listen(this.#file.path, server, this.#socket);
-    this.#restoreClose = interceptClose(server, (close) =>
-      this.#state === "open" ? this.#closeSocket(close) : close(),
-    );
+    this.#restoreClose = interceptClose(server, (close, callback) => {
+      if (this.#state === "closing" || this.#state === "closed") return close(callback);
+      if (!this.#drained || server.listening) return this.#closeSocket(() => close(callback));
+      // After a drain, Node would tell the callback that the server is not running.
+      if (typeof callback === "function") this.#closed.then(() => callback());
+      this.#closeSocket(close);
+    });
     // Ahead of the caller's own handlers, so that they find the path free.
     server.prependListener("close", this.#serverClosed);
     try {
       await listening;
       return this;
     } catch (error) {
+      if (this.#state === "open") {
+        this.#state = "draining"; // a socket that could not listen is offered to nobody
+        attempt(() => unlinkSocket(this.#file.path, this.#socket));
+      }
       this.#finish();
       throw error;
     }
@@ -149,8 +203,15 @@ export class SocketListener implements Listener {
 
   readonly #serverClosed = (): void => {
     // A server that still listens is emitting an event left over from its previous use.
-    if (this.#state !== "open" || !this.#server.listening) this.#finish();
+    if (this.#server.listening && this.#state !== "closing") return;
+    if (this.#state === "draining") this.#serverIsIdle = true;
+    else this.#finish();
   };
+
+  #reportFailure(): void {
+    const failures = this.#failures.splice(0);
+    if (failures.length > 0) throw failures[0];
+  }
 
   #keepFailure(step: () => void): void {
     try {

@@ -13,6 +13,8 @@ export interface LockFile {
   readonly path: SocketPath;
   readonly fd: number;
   readonly id: FileID;
+  /** What the record says, kept so that a guard can write it again. */
+  version?: string;
   released?: boolean;
 }
 
@@ -29,8 +31,9 @@ export function lock(path: SocketPath): LockFile {
 }
 
 /** Writes this process into the lock file, so that whoever is refused can name the holder. */
-export function record({ path, fd }: LockFile): void {
-  writeRecord(path.sys, fd, formatRecord(ownRecord()));
+export function record(file: LockFile, version = file.version ?? ""): void {
+  file.version = version;
+  writeRecord(file.path.sys, file.fd, formatRecord(ownRecord(version)));
 }
 
 /**
@@ -70,7 +73,7 @@ export class Locker {
   try(): LockFile | undefined {
     const path = this.#path;
     for (let round = 0; round < lockRounds; round++) {
-      this.#file ??= openLock(path);
+      this.#file ??= openLock(path, "create");
       const file = this.#file;
       if (!path.lockStep("locking", () => path.sys.flock(file.fd, "exclusive"))) return undefined;
       try {
@@ -98,10 +101,10 @@ export class Locker {
   }
 }
 
-function openLock(path: SocketPath): LockFile {
+export function openLock(path: SocketPath, how: "create" | "read"): LockFile {
   let fd: number;
   try {
-    fd = path.sys.open(path.lockName, "create");
+    fd = path.sys.open(path.lockName, how);
   } catch (cause) {
     if (hasCode(cause, "ENOENT")) throw path.noDirectory(cause);
     throw path.lockFailed("opening lock", explain(path, cause), cause);

@@ -1,25 +1,27 @@
-import type { AbortOptions, GuardOptions, ListenOptions } from "./api.js";
+import type { AbortOptions, GuardOptions, ListenOptions, StopOptions, WaitOptions } from "./api.js";
 import type { Access } from "./bind.js";
 import { escapeControls } from "./errors.js";
 import { type SocketPath, typeName } from "./path.js";
-import { validateServer } from "./server.js";
 
 // One below (gid_t)-1, which tells chown to leave the group as it is.
 const maxGID = 4294967294;
+const maxVersion = 256;
 
-/** Refuses bad arguments before anything is touched. SocketPath has checked the path's spelling. */
-export function validate(path: SocketPath, server: unknown, options?: ListenOptions): Access {
-  const access = validateAccess(path, options);
-  validateServer(path, server);
-  return access;
+/** The options of a listener, validated and with their defaults filled in. */
+export interface Settings {
+  readonly access: Access;
+  readonly version: string;
 }
 
-export function validateAccess(path: SocketPath, options: ListenOptions = {}): Access {
+/** Refuses bad options before anything is touched. SocketPath has checked the path's spelling. */
+export function validate(path: SocketPath, options: ListenOptions = {}, defaults: ListenOptions = {}): Settings {
   path.address(); // refuses a path that is too long for a socket
   validateIsObject(path, options);
-  const { group = "", mode = group === "" ? 0o600 : 0o660 } = options;
+  const { group = defaults.group ?? "", version = defaults.version ?? "" } = options;
+  const { mode = defaults.mode ?? (group === "" ? 0o600 : 0o660) } = options;
   validateMode(path, mode);
-  return { mode, group: group === "" ? undefined : { gid: lookUpGroup(path, group), name: `${group}` } };
+  const access = { mode, group: group === "" ? undefined : { gid: lookUpGroup(path, group), name: `${group}` } };
+  return { access, version: validateVersion(path, version) };
 }
 
 export function validateSignal(path: SocketPath, options: AbortOptions = {}): AbortSignal | undefined {
@@ -45,6 +47,40 @@ export function validateOnError(path: SocketPath, { onError }: GuardOptions = {}
     throw path.refuse("invalid-option", `invalid onError: it is ${typeName(onError)}; give a function`);
   }
   return onError;
+}
+
+function validateVersion(path: SocketPath, version: string): string {
+  if (typeof version !== "string") {
+    throw path.refuse("invalid-option", `invalid version: it is ${typeName(version)}; give a string`);
+  }
+  // A lone surrogate, \p{Cs}, has no UTF-8 form.
+  if (Buffer.byteLength(version) > maxVersion || /[\p{Cc}\p{Cs}]|^ | $/u.test(version)) {
+    const remedy = `use at most ${maxVersion} bytes of text, with no control character and no space at either end`;
+    throw path.refuse("invalid-option", `invalid version "${escapeControls(version)}": ${remedy}`);
+  }
+  return version;
+}
+
+export function validateReplace(path: SocketPath, { replace = false }: WaitOptions = {}): boolean {
+  if (typeof replace !== "boolean") {
+    throw path.refuse("invalid-option", `invalid replace: it is ${typeName(replace)}; give true or false`);
+  }
+  return replace;
+}
+
+/** For a call that cannot replace, where ignoring the option would leave the old holder running. */
+export function refuseReplace(path: SocketPath, options: WaitOptions | undefined, needs = "a call that waits"): void {
+  if (validateReplace(path, options)) {
+    throw path.refuse("invalid-option", `replacing the holder of ${path.given} needs ${needs}`);
+  }
+}
+
+export function validateKillAfter(path: SocketPath, { killAfter }: StopOptions = {}): number | undefined {
+  if (killAfter !== undefined && !(typeof killAfter === "number" && killAfter >= 0)) {
+    const given = typeof killAfter === "number" ? killAfter : typeName(killAfter);
+    throw path.refuse("invalid-option", `invalid killAfter: it is ${given}; give 0 or more milliseconds`);
+  }
+  return killAfter;
 }
 
 function validateIsObject(path: SocketPath, options: unknown): void {

@@ -16,8 +16,8 @@ export function ownHost(): string {
   return attempt(hostname) ?? "";
 }
 
-export function ownRecord(): Record {
-  return { pid: process.pid, host: ownHost(), pidns: pidNamespace(), since: Math.floor(Date.now() / 1000) };
+export function ownRecord(version: string): Record {
+  return { pid: process.pid, host: ownHost(), pidns: pidNamespace(), since: Math.floor(Date.now() / 1000), version };
 }
 
 export function inOurNamespace({ pidns }: Record): boolean {
@@ -38,6 +38,7 @@ export function ownerOf(record: Record, local = isLocal(record)): Owner {
     host: escapeControls(record.host),
     since: record.since ? new Date(record.since * 1000) : undefined,
     liveness: local ? liveness(record.pid) : "unknown",
+    ...(record.version ? { version: escapeControls(record.version) } : {}),
   };
 }
 

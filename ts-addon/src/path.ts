@@ -3,7 +3,7 @@ import { attempt, type ErrorCode, escapeControls, type Owner, SolosockError } fr
 import { loadAddon } from "./sys/addon.js";
 import { kindOf, System } from "./sys/system.js";
 
-const maxAddress = process.platform === "linux" ? 107 : 103;
+export const maxAddress = process.platform === "linux" ? 107 : 103;
 const giveFilePath = "give a file path such as /run/app/app.sock";
 
 /** A validated socket path, fixed against later changes of directory, and its refusals. */

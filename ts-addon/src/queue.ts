@@ -3,7 +3,7 @@
 
 import { chmodSync, lstatSync, mkdirSync, readdirSync, rmdirSync, type Stats } from "node:fs";
 import { attempt, hasCode } from "./errors.js";
-import type { SocketPath } from "./path.js";
+import { maxAddress, type SocketPath } from "./path.js";
 import type { System } from "./sys/system.js";
 
 /** A ticket, t.ORDER-PID-TOKEN, or a doorway, c.TOKEN, which stands for a waiter that is choosing its order. */
@@ -12,22 +12,32 @@ export interface Entry {
   readonly file: string;
   readonly doorway: boolean;
   readonly order: number;
+  /** 0 for a doorway. */
+  readonly pid: number;
   readonly token: string;
 }
 
-const entryName = /^(?:c\.|t\.([0-9]{1,15})-[0-9]{1,10}-)([0-9a-f]{32})$/;
-const hungAfterMs = 2000;
+const entryName = /^(?:c\.|t\.([0-9]{1,15})-([0-9]{1,10})-)([0-9a-f]{32})$/;
+const addressName = /^h\.[0-9a-f]{8}$/;
+export const hungAfterMs = 2000;
 
 /** Sorts tickets into the order in which they are served. */
 function compareTickets(a: Entry, b: Entry): number {
   return a.order - b.order || Number(a.token > b.token) - Number(a.token < b.token);
 }
 
+/** Names the socket at which a ticket's owner listens, if that is an heir. */
+function addressOf({ token }: Entry): string {
+  return `h.${token.slice(0, 8)}`;
+}
+
 export class Queue {
+  readonly #path: SocketPath;
   readonly sys: System;
   readonly dir: string;
 
   constructor(path: SocketPath) {
+    this.#path = path;
     this.sys = path.sys;
     this.dir = `${path.abs}.queue`;
   }
@@ -50,11 +60,46 @@ export class Queue {
 
   /** Returns the entries, in no order. It throws if it cannot read them, which is not the same as finding none. */
   scan(): Entry[] {
-    if (!lstatSync(this.dir).isDirectory()) throw new Error("the queue is not a directory");
-    return readdirSync(this.dir).flatMap((name) => {
-      const [, order, token] = entryName.exec(name) ?? [];
-      return token ? { file: `${this.dir}/${name}`, doorway: !order, order: Number(order ?? 0), token } : [];
+    return this.#names().flatMap((name) => {
+      const [, order, pid, token] = entryName.exec(name) ?? [];
+      return token
+        ? { file: `${this.dir}/${name}`, doorway: !order, order: Number(order ?? 0), pid: Number(pid ?? 0), token }
+        : [];
     });
+  }
+
+  #names(): string[] {
+    if (!lstatSync(this.dir).isDirectory()) throw new Error("the queue is not a directory");
+    return readdirSync(this.dir);
+  }
+
+  /** Returns the first ticket with a live owner, and removes none. */
+  first(): Entry | undefined {
+    const tickets = attempt(() => this.scan().filter((entry) => !entry.doorway)) ?? [];
+    return tickets.sort(compareTickets).find((entry) => this.test(entry, { sweep: false }));
+  }
+
+  /** Returns the pid of the first live waiter, if that has an address. */
+  heir(): number | undefined {
+    const first = this.first();
+    return first && peek(`${this.dir}/${addressOf(first)}`)?.isSocket() ? first.pid : undefined;
+  }
+
+  /** Returns a ticket's address, to bind or connect to, or undefined if that does not fit. */
+  address(ticket: Entry): string | undefined {
+    const address = attempt(() => `${this.#path.address()}.queue/${addressOf(ticket)}`);
+    return address && Buffer.byteLength(address) <= maxAddress ? address : undefined;
+  }
+
+  /** Unlinks a ticket's address and then the ticket, so that no address is left without one. */
+  remove(entry: Entry): void {
+    if (!entry.doorway) this.#unlinkAddress(addressOf(entry));
+    attempt(() => this.sys.unlink(entry.file));
+  }
+
+  #unlinkAddress(name: string): void {
+    const file = `${this.dir}/${name}`;
+    if (peek(file)?.isSocket()) attempt(() => this.sys.unlink(file));
   }
 
   /** Returns the tickets ahead of `own`, in order. */
@@ -89,7 +134,7 @@ export class Queue {
     const live = !dead && !hung;
     // Unlink before closing. While we hold the shared lock, an owner that has only just
     // created this doorway fails to lock it, and starts over.
-    if (!live && sweep) attempt(() => sys.unlink(entry.file));
+    if (!live && sweep) this.remove(entry);
     if (fd !== undefined) attempt(() => sys.close(fd));
     return live;
   }
@@ -105,8 +150,21 @@ export class Queue {
     try {
       rmdirSync(this.dir);
     } catch {
-      attempt(() => this.scan().some((entry) => this.test(entry, { sweep: true })) || rmdirSync(this.dir));
+      attempt(() => {
+        if (this.scan().some((entry) => this.test(entry, { sweep: true }))) return;
+        this.#sweepAddresses();
+        rmdirSync(this.dir);
+      });
     }
+  }
+
+  /** Unlinks the addresses that have no ticket. Version 0.1.0 leaves them when it removes a dead waiter's. */
+  #sweepAddresses(): void {
+    const addresses = this.#names().filter((name) => addressName.test(name));
+    if (addresses.length === 0) return;
+    // A ticket is there before its address, so a later scan cannot miss a live one.
+    const inUse = this.scan().map(addressOf);
+    for (const name of addresses) if (!inUse.includes(name)) this.#unlinkAddress(name);
   }
 }
 

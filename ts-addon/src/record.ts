@@ -11,6 +11,8 @@ export interface Record {
   readonly pidns: bigint;
   /** Unix seconds, or 0 if there are none. */
   readonly since: number;
+  /** Empty if there is none. */
+  readonly version: string;
 }
 
 const recordMagic = "solosock ";
@@ -23,8 +25,9 @@ const maxSince = 253402300799; // the end of the year 9999
 
 export const releasedRecord = `${recordHeader}\npid=0\n`;
 
-export function formatRecord({ pid, host, pidns, since }: Record): string {
-  return `${recordHeader}\npid=${pid}\nhost=${host}\n${pidns ? `pidns=${pidns}\n` : ""}since=${since}\n`;
+export function formatRecord({ pid, host, pidns, since, version }: Record): string {
+  const optional = (key: string, value: bigint | string) => (value ? `${key}=${value}\n` : "");
+  return `${recordHeader}\npid=${pid}\nhost=${host}\n${optional("pidns", pidns)}since=${since}\n${optional("version", version)}`;
 }
 
 /**
@@ -60,15 +63,22 @@ function parseRecord(content: Buffer): Record | undefined {
     const split = line.indexOf("=");
     if (split < 0) return undefined;
     const key = trim(line.slice(0, split));
-    if (!["pid", "host", "pidns", "since"].includes(key)) continue;
+    const isNumber = ["pid", "pidns", "since"].includes(key);
+    if (!isNumber && key !== "host" && key !== "version") continue;
     const value = trim(line.slice(split + 1));
-    if (fields.has(key) || (key !== "host" && !/^[0-9]{1,19}$/.test(value))) return undefined;
+    if (fields.has(key) || (isNumber && !/^[0-9]{1,19}$/.test(value))) return undefined;
     fields.set(key, value);
   }
   const pid = Number(fields.get("pid") ?? 0);
   const since = Number(fields.get("since") ?? 0);
   if (pid === 0 || pid > maxPID || since > maxSince) return undefined;
-  return { pid, host: fields.get("host") ?? "", pidns: BigInt(fields.get("pidns") ?? 0), since };
+  return {
+    pid,
+    host: fields.get("host") ?? "",
+    pidns: BigInt(fields.get("pidns") ?? 0),
+    since,
+    version: fields.get("version") ?? "",
+  };
 }
 
 // String.prototype.trim takes more than the format allows, such as a byte order mark.

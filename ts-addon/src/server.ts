@@ -57,16 +57,26 @@ export async function listen(path: SocketPath, server: Server, socket: Socket): 
   }
 }
 
+/** Closes the server's descriptor alone. An HTTP server's own close would hang up on idle connections too. */
+export function stopAccepting(server: Server): void {
+  if (server.listening) Server.prototype.close.call(server);
+}
+
+type Callback = Parameters<Server["close"]>[0];
+
 /**
  * Runs `around` in place of `server.close`, until the returned function is called. A server
  * emits nothing when it starts to close, and until the last connection ended our own
  * descriptor would keep queueing clients whom nobody accepts.
  */
-export function interceptClose(server: Server, around: (close: () => void) => void): () => void {
+export function interceptClose(
+  server: Server,
+  around: (close: (callback?: Callback) => void, callback: Callback) => void,
+): () => void {
   const { close } = server;
   const wasOwn = Object.hasOwn(server, "close");
-  const intercepted: Server["close"] = (...args) => {
-    around(() => close.apply(server, args));
+  const intercepted: Server["close"] = (callback, ...rest) => {
+    around((passed) => close.call(server, passed, ...rest), callback);
     return server;
   };
   server.close = intercepted;

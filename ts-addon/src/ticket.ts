@@ -24,14 +24,14 @@ export class Ticket {
   /** The earlier tickets at the last scan, in order. Undefined until the doorways have cleared. */
   #ahead: Entry[] | undefined;
 
-  /** Takes a ticket at the back. Returns undefined if no queue can be had. */
-  static enter(queue: Queue): Ticket | undefined {
+  /** Takes a ticket at the back or, to replace the holder, at the front. Returns undefined if no queue can be had. */
+  static enter(queue: Queue, where: "back" | "front" = "back"): Ticket | undefined {
     for (let round = 0; round < enterRounds && queue.make(); round++) {
       let ticket: Ticket | undefined;
       try {
         if (!queue.sys.lstatExisting(queue.dir).isDirectory()) return undefined;
         ticket = new Ticket(queue);
-        if (ticket.#draw()) return ticket;
+        if (ticket.#draw(where)) return ticket;
         ticket.leave();
       } catch (error) {
         if (ticket) ticket.leave();
@@ -45,7 +45,7 @@ export class Ticket {
   private constructor(queue: Queue) {
     const token = randomBytes(16).toString("hex");
     this.#queue = queue;
-    this.#entry = { file: `${queue.dir}/c.${token}`, doorway: true, order: 0, token };
+    this.#entry = { file: `${queue.dir}/c.${token}`, doorway: true, order: 0, pid: 0, token };
     this.#fd = queue.sys.open(this.#entry.file, "create-new");
   }
 
@@ -53,19 +53,27 @@ export class Ticket {
    * Turns the doorway into a ticket, unless somebody is testing it. While this chooses an
    * order, the doorway tells later waiters that a ticket ahead of theirs may be about to appear.
    */
-  #draw(): boolean {
+  #draw(where: "back" | "front"): boolean {
     const queue = this.#queue;
     if (!queue.sys.flock(this.#fd, "exclusive")) return false;
-    const lastFirst = queue.scan().sort((a, b) => b.order - a.order);
-    const order = (lastFirst.find((entry) => queue.stat(entry))?.order ?? 0) + 1;
+    const order = where === "front" ? 0 : this.#highestOrder() + 1;
     if (order > maxOrder) throw new RangeError("no order is left");
     const { token } = this.#entry;
     const file = `${queue.dir}/t.${order}-${process.pid}-${token}`;
     this.#touch(); // or a slow start would make the ticket look hung from birth
     queue.sys.rename(this.#entry.file, file);
-    this.#entry = { file, doorway: false, order, token };
+    this.#entry = { file, doorway: false, order, pid: process.pid, token };
     this.#doorways = queue.scan().filter((entry) => entry.doorway);
     return true;
+  }
+
+  #highestOrder(): number {
+    const lastFirst = this.#queue.scan().sort((a, b) => b.order - a.order);
+    return lastFirst.find((entry) => this.#queue.stat(entry))?.order ?? 0;
+  }
+
+  get entry(): Entry {
+    return this.#entry;
   }
 
   #touch(): void {
@@ -84,14 +92,14 @@ export class Ticket {
   }
 
   /**
-   * Returns the nearest live entry ahead, or undefined if it is our turn. It scans only when
-   * that one goes, and throws if the scan fails.
+   * Returns the nearest live entry ahead, or undefined if it is our turn. It scans when that one
+   * goes, and at each turn since a replacement can go ahead. It throws if the scan fails.
    */
   blocker(): Entry | undefined {
     const isLive = (entry: Entry) => this.#queue.test(entry, { sweep: true });
     if (this.#ahead) {
       const nearest = this.#ahead.at(-1);
-      if (!nearest || isLive(nearest)) return nearest;
+      if (nearest && isLive(nearest)) return nearest;
     } else {
       this.#doorways = this.#doorways.filter(isLive);
       if (this.#doorways.length > 0) return this.#doorways[0];
@@ -111,7 +119,7 @@ export class Ticket {
 
   /** Unlinks before it closes, so that nobody finds an unlocked ticket. */
   leave(): void {
-    attempt(() => this.#queue.sys.unlink(this.#entry.file));
+    this.#queue.remove(this.#entry);
     attempt(() => this.#queue.sys.close(this.#fd));
     this.#queue.tidy();
   }

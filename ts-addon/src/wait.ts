@@ -1,40 +1,47 @@
 // A standby's loop: keep a place in the queue, and try for the path when it is first.
 
 import { constants } from "node:os";
-import { Backoff } from "./backoff.js";
+import { Backoff, pollLimitMs, secondsSince } from "./backoff.js";
 import { attempt, hasCode, SolosockError } from "./errors.js";
+import { inherit, type Spare } from "./handover.js";
+import type { Holder } from "./holder.js";
 import { inspectSocket, peekRecord } from "./inspect.js";
 import { Locker, type LockFile, record, release } from "./lockfile.js";
 import { holderOf } from "./owner.js";
 import type { SocketPath } from "./path.js";
 import { Place } from "./place.js";
 import { Queue } from "./queue.js";
+import { find } from "./stop.js";
 import { heartbeatMs } from "./ticket.js";
 
-/** Turns the lock into what the standby waits for. If it throws `live`, the wait goes on. */
-type Take<T> = (file: LockFile) => T | Promise<T>;
+/** What a standby asks for. */
+export interface Request {
+  readonly signal: AbortSignal | undefined;
+  /** Whether a closing holder may leave its socket to this standby. */
+  readonly isHeir: boolean;
+  readonly replace: boolean;
+  readonly version: string;
+}
 
-/** The longest sleep of the first in line, which bounds a takeover. */
-const pollLimitMs = 50;
+/**
+ * Turns the lock into what the standby waits for. If it throws `live`, the wait goes on.
+ * `inherit` gives the last holder's socket, if that left one, for the caller to keep or close.
+ */
+type Take<T> = (file: LockFile, inherit: () => Spare | undefined) => T | Promise<T>;
 
-export async function wait<T>(path: SocketPath, signal: AbortSignal | undefined, take: Take<T>): Promise<T> {
+export async function wait<T>(path: SocketPath, request: Request, take: Take<T>): Promise<T> {
+  const { signal } = request;
   signal?.throwIfAborted();
-  const waiter = new Waiter(path, signal);
+  const holder = request.replace ? await find(path, signal) : undefined;
+  const waiter = new Waiter(path, request);
   try {
-    while (!signal?.aborted) {
-      let file: LockFile | undefined;
-      try {
-        file = waiter.tryLock();
-        if (file) {
-          record(file);
-          return await take(file);
-        }
-      } catch (error) {
-        attempt(() => file && release(file));
-        if (!waiter.outlasts(error)) throw error;
-      }
+    if (holder) waiter.replace(holder);
+    do {
+      const taken = waiter.try(take);
+      // Not awaited, so that the address is gone before a new listener could close and offer to it.
+      if (taken) return taken;
       if (!signal?.aborted) await waiter.sleep();
-    }
+    } while (!signal?.aborted);
     throw waiter.giveUp(signal.reason);
   } finally {
     waiter.leave();
@@ -47,6 +54,7 @@ class Waiter {
   readonly #place: Place;
   readonly #backoff: Backoff;
   readonly #locker: Locker;
+  readonly #version: string;
   readonly #start = performance.now();
   #attempts = 0;
   /** How the last try ended. The error for `locked` is built only on giving up, since that reads the record. */
@@ -57,19 +65,60 @@ class Waiter {
   #fullWithoutQueue = 0;
   /** Whether there was a queue as the try began. */
   #hadQueue = false;
+  /** Whether an offer was waiting at the last look. */
+  #offered = false;
 
-  constructor(path: SocketPath, signal: AbortSignal | undefined) {
+  constructor(path: SocketPath, { signal, isHeir, version }: Request) {
     this.#path = path;
+    this.#version = version;
     this.#queue = new Queue(path);
-    this.#place = new Place(this.#queue);
+    this.#place = new Place(this.#queue, { isHeir });
     this.#backoff = new Backoff(signal, { keepsAlive: true });
     this.#locker = new Locker(path);
   }
 
+  /** Becomes the heir, and only then asks the holder to end. */
+  replace(holder: Holder): void {
+    try {
+      this.#place.goFirst();
+      holder.signal("SIGTERM");
+    } finally {
+      holder.close();
+    }
+  }
+
+  /** Returns what `take` makes of the lock, or undefined if the wait goes on. */
+  try<T>(take: Take<T>): Promise<T> | undefined {
+    let held: LockFile | undefined;
+    try {
+      const file = this.#tryLock();
+      if (!file) return undefined;
+      held = file;
+      record(file, this.#version);
+      return Promise.resolve(take(file, () => this.#inherit(file)));
+    } catch (error) {
+      attempt(() => held && release(held));
+      if (this.#outlasts(error)) return undefined;
+      throw error;
+    }
+  }
+
+  #inherit(file: LockFile): Spare | undefined {
+    for (const heir of this.#place.offers()) {
+      const spare = inherit(file, heir);
+      if (spare) return spare;
+    }
+    return undefined;
+  }
+
   /** Returns the locked file, or undefined if a waiter is ahead or the lock is held. */
-  tryLock(): LockFile | undefined {
+  #tryLock(): LockFile | undefined {
     const ahead = this.#place.blocker();
-    if (ahead) {
+    const offered = this.#place.offers().length > 0;
+    if (offered && !this.#offered) this.#backoff.reset(); // the holder is closing
+    this.#offered = offered;
+    // With an offer it tries whatever its place, since everybody else would find the socket live.
+    if (ahead && !offered) {
       this.#blockedBy(ahead.file);
       return undefined;
     }
@@ -81,7 +130,7 @@ class Waiter {
   }
 
   /** Takes note of a try's failure, and says whether the wait goes on. */
-  outlasts(error: unknown): boolean {
+  #outlasts(error: unknown): boolean {
     if (!(error instanceof SolosockError)) return false;
     if (isDiskFull(error.cause)) return this.#makeRoom(error);
     if (hasCode(error, "live")) this.#inUse(error);
@@ -116,14 +165,15 @@ class Waiter {
   /** Sleeps longer the further back it is, but never past its next heartbeat. */
   sleep(): Promise<void> {
     const { ticket } = this.#place;
-    const delay = this.#backoff.next(Math.min(heartbeatMs, pollLimitMs * (ticket?.aheadAtLastScan() || 1)));
+    const ahead = this.#offered ? 0 : ticket?.aheadAtLastScan();
+    const delay = this.#backoff.next(Math.min(heartbeatMs, pollLimitMs * (ahead || 1)));
     return this.#backoff.sleep(Math.min(delay, ticket?.untilHeartbeat() ?? delay));
   }
 
   giveUp(cause: unknown): SolosockError {
     const { given } = this.#path;
     const last = this.#lastRefusal();
-    const seconds = ((performance.now() - this.#start) / 1000).toFixed(1);
+    const seconds = secondsSince(this.#start);
     const standing = `attempts: ${this.#attempts}, waiters ahead: ${this.#place.ticket?.countAhead() ?? 0}`;
     const message = `gave up waiting for ${given} after ${seconds}s (${standing}): ${last.message}`;
     return new SolosockError(last.code, given, message, { owner: last.owner, cause });

@@ -6,12 +6,14 @@ import { createInterface } from "node:readline";
 import * as solosock from "../../../ts-addon/dist/index.js";
 
 /**
- * @typedef {{ op: string, path: string, name: string, mode?: number, group?: string, timeoutMs?: number }} Request
- * @typedef {{ listener: solosock.Listener, hangUp: () => void, lock: solosock.Lock | undefined }} Service
+ * @typedef {{ mode?: number, group?: string, version?: string, replace?: boolean }} Options
+ * @typedef {{ op: string, path: string, name: string, timeoutMs?: number, killAfterMs?: number } & Options} Request
+ * @typedef {solosock.Lock<solosock.DrainableListener>} Lock
+ * @typedef {{ listener: solosock.DrainableListener, hangUp: () => void, lock: solosock.Lock | undefined }} Service
  * @typedef {{ failed: Promise<unknown>, failure?: Error }} Guard
  */
 
-/** @type {solosock.Lock | undefined} */
+/** @type {Lock | undefined} */
 let lock;
 /** @type {Service | undefined} */
 let service;
@@ -24,7 +26,7 @@ const waits = new Set();
 
 /**
  * @param {string} name
- * @param {(server: import("node:net").Server) => Promise<solosock.Listener>} open
+ * @param {(server: import("node:net").Server) => Promise<solosock.DrainableListener>} open
  * @param {solosock.Lock} [under]
  */
 async function serve(name, open, under) {
@@ -42,10 +44,10 @@ async function serve(name, open, under) {
   };
   service = { listener, hangUp, lock: under };
   opened.services.push(service);
-  return { replacedStale: listener.replacedStale };
+  return { replacedStale: listener.replacedStale, inherited: listener.inherited };
 }
 
-/** @param {solosock.Lock} taken */
+/** @param {Lock} taken */
 function keep(taken) {
   lock = taken;
   opened.locks.push(taken);
@@ -109,13 +111,22 @@ function describe(owner) {
   return owner && { ...owner, since: (owner.since?.getTime() ?? 0) / 1000 };
 }
 
+/**
+ * @param {Options} request
+ * @param {AbortSignal} [signal]
+ * @returns {solosock.WaitOptions}
+ */
+function options({ mode, group, version, replace }, signal) {
+  return { mode, group, version, replace, signal };
+}
+
 /** @type {Record<string, (request: Request) => unknown>} */
 const ops = {
-  open: ({ path, name, mode, group }) => serve(name, (server) => solosock.openListener(server, path, { mode, group })),
+  open: (request) => serve(request.name, (server) => solosock.openListener(server, request.path, options(request))),
   close: () => close(latest(service, "listener")),
+  drain: () => latest(service, "listener").listener.drain(),
   lock: ({ path }) => keep(solosock.tryLock(path)),
-  listen: ({ name, mode, group }) =>
-    serve(name, (server) => latest(lock, "lock").listen(server, { mode, group }), lock),
+  listen: (request) => serve(request.name, (server) => latest(lock, "lock").listen(server, options(request)), lock),
   "clear-stale": () => ({ removed: latest(lock, "lock").clearStale() }),
   unlock: () => {
     for (const each of opened.services) if (each.lock === lock) each.hangUp();
@@ -123,14 +134,18 @@ const ops = {
   },
   inspect: ({ path }) => {
     const status = solosock.inspect(path);
-    return { ...status, owner: describe(status.owner) };
+    return { ...status, owner: describe(status.owner), heir: status.heir ?? 0 };
   },
-  wait: ({ path, name, mode, group, timeoutMs }) =>
-    within(timeoutMs, (signal) =>
-      serve(name, (server) => solosock.waitListener(server, path, { mode, group, signal })),
+  wait: (request) =>
+    within(request.timeoutMs, (signal) =>
+      serve(request.name, (server) => solosock.waitListener(server, request.path, options(request, signal))),
     ),
   "wait-lock": ({ path, timeoutMs }) =>
     within(timeoutMs, async (signal) => keep(await solosock.waitLock(path, { signal }))),
+  "take-over": (request) =>
+    within(request.timeoutMs, async (signal) => keep(await solosock.takeOver(request.path, options(request, signal)))),
+  stop: ({ path, timeoutMs, killAfterMs }) =>
+    within(timeoutMs, (signal) => solosock.stop(path, { signal, killAfter: killAfterMs })),
   guard: () => guard(latest(service, "listener")),
   "guard-failure": () => guardFailure(latest(guarding, "guard")),
   chdir: ({ path }) => process.chdir(path),
@@ -167,14 +182,20 @@ function parse(line) {
 
 // The suite may stop reading before the last wait has been answered.
 process.stdout.on("error", () => {});
+const requests = createInterface({ input: process.stdin });
+// The handler stays, so a repeated signal cannot cut the close short.
+process.on("SIGTERM", () => {
+  requests.close();
+  process.stdin.destroy();
+});
 send({ op: "hello", ok: true, pid: process.pid });
 
 /** @type {Promise<void>[]} */
 const running = [];
-for await (const line of createInterface({ input: process.stdin })) {
+for await (const line of requests) {
   const request = parse(line);
   const answered = answer(request);
-  if (request.op === "wait" || request.op === "wait-lock") running.push(answered);
+  if (["wait", "wait-lock", "take-over", "stop"].includes(request.op)) running.push(answered);
   else if (request.op !== "guard" && request.op !== "guard-failure") await answered;
 }
 

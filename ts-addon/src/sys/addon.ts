@@ -5,6 +5,8 @@ import { hostTarget, packageDir } from "./target.js";
 
 export type OpenHow = "path" | "read" | "create" | "create-new";
 export type SocketType = "datagram" | "stream";
+export type StopSignal = "SIGTERM" | "SIGKILL";
+export type Message = { readonly line: string; readonly fd: number };
 export type FileInfo = Pick<BigIntStats, "dev" | "ino" | "mode" | "nlink" | "size">;
 
 /** See native/call.h. A negative result is an errno. */
@@ -21,6 +23,17 @@ export interface Addon {
   socket(): number;
   bind(fd: number, address: string): number;
   connect(address: string, type: SocketType): number;
+  dial(address: string): number;
+  listen(fd: number): number;
+  shutdown(fd: number): number;
+  accept(fd: number): number;
+  peer(connection: number, field: "uid" | "pid"): number;
+  send(connection: number, line: string, fd: number): number;
+  receive(connection: number): Message | number;
+  streamName(fd: number): string | number;
+  /** Linux only. */
+  pidfdOpen(pid: number): number;
+  pidfdSignal(pidfd: number, signal: StopSignal): number;
   lend(fd: number, address: string): number;
   settle(): number;
   reclaim(copy: number, address: string): number;

@@ -2,7 +2,7 @@
 
 import { readdirSync, readFileSync } from "node:fs";
 import type { Status } from "../api.js";
-import { attempt } from "../errors.js";
+import { attempt, hasCode } from "../errors.js";
 import { type FileID, identify, isSameFile } from "./system.js";
 
 export interface LockStatus {
@@ -79,4 +79,20 @@ export function mountDevice(fd: number): string | undefined {
 export function holds(pid: number, id: FileID): boolean | undefined {
   const dir = `/proc/${pid}/fd`;
   return attempt(() => readdirSync(dir))?.some((fd) => attempt(() => isSameFile(identify(`${dir}/${fd}`), id)));
+}
+
+/** Looks for the exclusive lock on a file among a process's descriptors. It throws if it may not read them. */
+export function lockAmongDescriptors(pid: number, id: FileID): "held" | "not held" | "no descriptors" {
+  const fds = readdirSync(`/proc/${pid}/fd`);
+  const held = fds.some((fd) => {
+    try {
+      const info = readFileSync(`/proc/${pid}/fdinfo/${fd}`, "latin1");
+      return /^lock:.* FLOCK +\S+ +WRITE /m.test(info) && isSameFile(identify(`/proc/${pid}/fd/${fd}`), id);
+    } catch (error) {
+      if (hasCode(error, "ENOENT", "ESRCH")) return false; // closed since the listing
+      throw error;
+    }
+  });
+  if (held) return "held";
+  return fds.length > 0 ? "not held" : "no descriptors";
 }

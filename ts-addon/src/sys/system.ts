@@ -1,7 +1,7 @@
 import fs, { type BigIntStats } from "node:fs";
 import { constants } from "node:os";
 import { escapeControls, hasCode } from "../errors.js";
-import type { Addon, FileInfo, OpenHow, SocketType } from "./addon.js";
+import type { Addon, FileInfo, Message, OpenHow, SocketType, StopSignal } from "./addon.js";
 
 export type FileID = Pick<BigIntStats, "dev" | "ino">;
 
@@ -100,6 +100,50 @@ export class System {
 
   connect(address: string, type: SocketType): void {
     this.#orThrow("connect", this.#addon.connect(address, type));
+  }
+
+  /** Returns a connected stream socket, and never blocks. */
+  dial(address: string): number {
+    return this.#orThrow("connect", this.#addon.dial(address));
+  }
+
+  listen(fd: number): void {
+    this.#orThrow("listen", this.#addon.listen(fd));
+  }
+
+  shutdown(fd: number): void {
+    this.#orThrow("shutdown", this.#addon.shutdown(fd));
+  }
+
+  accept(fd: number): number {
+    return this.#orThrow("accept", this.#addon.accept(fd));
+  }
+
+  peer(connection: number, field: "uid" | "pid"): number {
+    return this.#orThrow("getsockopt", this.#addon.peer(connection, field));
+  }
+
+  /** Sends a line and a descriptor, and returns how many bytes went. */
+  send(connection: number, line: string, fd: number): number {
+    return this.#orThrow("sendmsg", this.#addon.send(connection, line, fd));
+  }
+
+  /** Throws unless a whole message with exactly one descriptor is waiting. */
+  receive(connection: number): Message {
+    return this.#orThrow("recvmsg", this.#addon.receive(connection)) as Message;
+  }
+
+  /** Throws unless it is a Unix stream socket. */
+  streamName(fd: number): string {
+    return this.#orThrow("getsockname", this.#addon.streamName(fd)) as string;
+  }
+
+  pidfdOpen(pid: number): number {
+    return this.#orThrow("pidfd_open", this.#addon.pidfdOpen(pid));
+  }
+
+  pidfdSignal(pidfd: number, signal: StopSignal): void {
+    this.#orThrow("pidfd_send_signal", this.#addon.pidfdSignal(pidfd, signal));
   }
 
   chown(path: string, gid: number): void {
