@@ -9,6 +9,8 @@ import (
 
 	"go.uber.org/goleak"
 	"golang.org/x/sys/unix"
+
+	"github.com/solosock/solosock/internal/testenv"
 )
 
 // checkDescriptors returns a function that fails the test if more descriptors or
@@ -40,7 +42,7 @@ func checkDescriptors(t *testing.T) (done func()) {
 func TestTenThousandCyclesLeakNothing(t *testing.T) {
 	sock := sockPath(t)
 	defer checkDescriptors(t)()
-	for range 10_000 {
+	for range testenv.Rounds(10_000, 100) {
 		ln, err := OpenListener(sock)
 		must(t, err)
 		must(t, ln.Close())

@@ -177,7 +177,7 @@ func heldLock(s *scene) {
 // orphanedLock is held through the descriptor of a process that has ended.
 func orphanedLock(s *scene) {
 	plainFile(theLock)(s)
-	f, err := os.Open(theLock(s))
+	f, err := os.OpenFile(theLock(s), os.O_RDWR, 0) // NFS locks only what is open for writing
 	must(s, err)
 	s.Cleanup(func() { _ = f.Close() })
 	cmd := exec.Command(testenv.Program(s, "flock"), "0")

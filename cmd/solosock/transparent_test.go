@@ -140,7 +140,7 @@ func effectUnderRun(sig syscall.Signal, ignore, handle bool) string {
 func TestEverySignalWrappedBesideUnwrapped(t *testing.T) {
 	t.Parallel()
 	withDefaultSignals(t)
-	for sig := syscall.Signal(1); sig <= 64; sig++ {
+	for sig := syscall.Signal(1); sig <= syscall.Signal(testenv.Rounds(64, 20)); sig++ {
 		if sig == unix.SIGKILL || sig == unix.SIGSTOP || sig == 32 || sig == 33 { // the last two are libc's
 			continue
 		}

@@ -188,7 +188,7 @@ func TestHundredRestartsUnderActivation(t *testing.T) {
 	}
 
 	var current *exec.Cmd
-	for n := range 101 {
+	for n := range 1 + testenv.Rounds(100, 5) {
 		next := testenv.Activate(testenv.Self("hello", "-wait", "60s", sock), socket)
 		next.Stderr = os.Stderr
 		out, err := next.StdoutPipe()

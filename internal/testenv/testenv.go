@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 )
@@ -81,6 +82,14 @@ func NeedSockets(t testing.TB) {
 		t.Skipf("needs AF_UNIX: %v", err)
 	}
 	_ = ln.Close()
+}
+
+// Rounds is how often a heavy test repeats: full times, or short under -short.
+func Rounds(full, short int) int {
+	if testing.Short() {
+		return short
+	}
+	return full
 }
 
 // Must ends the test on an error.
@@ -197,7 +206,10 @@ func WantFiles(t testing.TB, dir string, want ...string) {
 	Must(t, err)
 	var got []string
 	for _, e := range entries {
-		got = append(got, e.Name())
+		// NFS keeps a deleted file under such a name while it is open.
+		if !strings.HasPrefix(e.Name(), ".nfs") {
+			got = append(got, e.Name())
+		}
 	}
 	if !slices.Equal(got, want) {
 		t.Fatalf("%s holds %v, want %v", dir, got, want)
