@@ -112,7 +112,9 @@ func (l *Listener) Drain() error {
 		return nil
 	}
 	_, err := removeSocket(lock.calls, lock.path, sock)
-	sock.RefuseNew() // a connect may have found the name before the unlink
+	if err == nil { // while the name stays, an heir could inherit the socket from an earlier offer
+		sock.RefuseNew() // a connect may have found the name before the unlink
+	}
 	// Accept serves a retired socket's queue and closes it. With the same socket as the
 	// replacement, it then finds l closed.
 	same := *sock
