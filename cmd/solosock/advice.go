@@ -20,6 +20,7 @@ const (
 	replaced
 	heldByUnknown
 	heldUnserved
+	awaitingHeir
 	boundUnlocked
 	bound
 
@@ -52,11 +53,12 @@ const (
 
 // wording has the advice for each finding. A suggested command comes last.
 var wording = [findings]string{
-	served:        inUse + ". To replace the daemon, stop it first.",
+	served:        inUse + ". To stop the daemon, as its user or as root, run: solosock stop %s",
 	replaced:      inUse + ", but another server has replaced the holder's socket and gets its clients. Stop that server, then restart the holder.",
 	heldByUnknown: inUse + ": some process holds the lock, perhaps a child of a killed one. To find it, run: fuser %s",
 	heldUnserved:  inUse + ", but not served: the holder is starting or stopping, or has lost its socket. If this lasts, restart it; do not delete the lock file.",
-	boundUnlocked: inUse + " without the lock: by a service manager, another program, or a daemon whose lock file was deleted. Leave it, or stop that process.",
+	awaitingHeir:  inUse + " without the lock, and may be on its way to the heir, pid %d. If this lasts, the heir is stopped, or is waiting for another process that has the socket.",
+	boundUnlocked: inUse + " without the lock: by a service manager, another program, or a daemon whose lock file was deleted. Leave it, or stop that process. If nothing answers, it may be a stopped standby that was handed the socket: continue that, or kill it.",
 	bound:         inUse + ". To replace the process that has it bound, stop that first.",
 
 	tooLong:          wouldFail + "the path is too long for a socket. Use a shorter one.",
@@ -116,9 +118,11 @@ func occupant(path string, st solosock.Status, isReplaced bool) string {
 	case held && st.Owner == nil:
 		return heldByUnknown.say(terminal.QuotePath(path + ".lock"))
 	case held && (live || st.Socket == solosock.SocketUnknown):
-		return served.say()
+		return served.say(terminal.QuotePath(path))
 	case held:
 		return heldUnserved.say()
+	case live && st.Lock == solosock.LockFree && st.Heir != 0:
+		return awaitingHeir.say(st.Heir)
 	case live && st.Lock == solosock.LockFree:
 		return boundUnlocked.say()
 	case live:

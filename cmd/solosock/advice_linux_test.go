@@ -15,6 +15,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -252,6 +253,10 @@ func TestAdviceAgreesWithAStart(t *testing.T) {
 		"a foreign server":       is(replaced, running, noSocket, liveSocket),
 		"an orphaned lock":       is(heldByUnknown, orphanedLock),
 
+		"a foreign server and an heir": is(awaitingHeir, liveSocket, queued, hasHeir),
+		"on its way to the heir":       is(awaitingHeir, handedToStoppedHeir(0)),
+		"stuck with a hung heir":       is(boundUnlocked, handedToStoppedHeir(time.Hour)),
+
 		"too long":          is(tooLong, long),
 		"too long and held": is(heldUnserved, long, heldLock),
 
@@ -309,6 +314,9 @@ func (s *scene) checkAdvice(want finding) {
 	}
 	if want == free && r.Lock == "unknown" { // as when the tests run in a container
 		want = lockUnseen
+	}
+	if want == awaitingHeir && r.Lock == "unknown" {
+		want = bound
 	}
 	if !regexp.MustCompile(regexp.MustCompile("%.").ReplaceAllString(regexp.QuoteMeta(wording[want]), ".+") + "$").MatchString(r.Next) {
 		s.Errorf("the advice is %q, want %q", r.Next, wording[want])

@@ -1,5 +1,5 @@
-// Solosock inspects, waits for and cleans a socket path, and gives any program the
-// only listener on one. Run it with --help for the details.
+// Solosock inspects, waits for and cleans a socket path, stops its holder, and gives any
+// program the only listener on one. Run it with --help for the details.
 package main
 
 import (
@@ -20,14 +20,20 @@ const help = `Usage:
   solosock status [--json] PATH
       Show what is at PATH, who holds it, who waits, and what a start would meet.
 
-  solosock run [--wait DURATION] [--mode M] [--group G] [--no-bind] PATH -- COMMAND...
+  solosock run [OPTION]... PATH -- COMMAND...
       Run COMMAND as the only owner of PATH, and exit with its status. It gets the
       listening socket as descriptor 3, by the LISTEN_FDS convention. A program that
       uses the solosock library needs no wrapper, and would find the lock taken.
         --wait DURATION  if PATH is in use, queue for this long (such as 30s)
+        --replace        stop the holder of PATH, and take over its socket
         --mode M         the socket's mode, in octal (0600, or 0660 with a group)
         --group G        the socket's group, by name or gid
         --no-bind        only clear a stale socket, and let COMMAND bind
+
+  solosock stop [--timeout DURATION] [--kill] PATH
+      Send TERM to the holder of PATH's lock, and return once it has let go.
+        --timeout DURATION  how long it may take (10s)
+        --kill              kill it when that time is up
 
   solosock wait [--timeout DURATION] PATH
       Return once PATH accepts a connection.
@@ -42,7 +48,7 @@ Exit codes:
   1    any failure not listed here
   2    bad arguments
   75   PATH is in use
-  124  wait timed out
+  124  wait or stop timed out
   126  COMMAND cannot be run
   127  COMMAND was not found
 Once COMMAND has started, run exits with its status, or 128+N if signal N killed it.
@@ -101,13 +107,15 @@ func main() {
 
 func dispatch(args []string) error {
 	if len(args) == 0 {
-		return usage("missing subcommand: status, run, wait or clean")
+		return usage("missing subcommand: status, run, stop, wait or clean")
 	}
 	switch name, args := args[0], args[1:]; name {
 	case "status":
 		return status(args)
 	case "run":
 		return run(args)
+	case "stop":
+		return stop(args)
 	case "wait":
 		return wait(args)
 	case "clean":

@@ -21,6 +21,8 @@ type job struct {
 	path    string
 	wait    time.Duration
 	options []solosock.Option
+	group   string // also in options
+	replace bool
 	noBind  bool
 	program string // where argv[0] was found
 	argv    []string
@@ -30,6 +32,7 @@ func run(args []string) error {
 	var j job
 	flags := flag.NewFlagSet("run", flag.ContinueOnError)
 	wait := durationFlag(flags, "wait")
+	flags.BoolVar(&j.replace, "replace", false, "")
 	flags.BoolVar(&j.noBind, "no-bind", false, "")
 	flags.Func("mode", "", func(s string) error {
 		mode, err := strconv.ParseUint(strings.TrimPrefix(s, "0o"), 8, 32)
@@ -40,7 +43,7 @@ func run(args []string) error {
 		return nil
 	})
 	flags.Func("group", "", func(s string) error {
-		j.options = append(j.options, solosock.WithGroup(s))
+		j.group, j.options = s, append(j.options, solosock.WithGroup(s))
 		return nil
 	})
 	if i := slices.Index(args, "--"); i >= 0 {

@@ -25,31 +25,30 @@ import (
 // and the one that execs it, so main has to stay on the first.
 func init() { runtime.LockOSThread() }
 
-// start prepares the path, and starts the program on it.
-func (j job) start(lock *solosock.Lock, ignored []unix.Signal) (pid int, err error) {
+// prepare makes the path ready. There is no listener if the program is to bind.
+func (j job) prepare(lock *solosock.Lock) (*solosock.Listener, error) {
+	if j.noBind {
+		_, err := lock.ClearStale()
+		return nil, err
+	}
+	adoptOrphans()
+	return lock.Listen(j.options...)
+}
+
+// start starts the program, with a copy of ln if there is one.
+func (j job) start(lock *solosock.Lock, ln *solosock.Listener, ignored []unix.Signal) (pid int, err error) {
 	attr := &syscall.ProcAttr{Files: []uintptr{0, 1, 2}, Sys: dieWithParent()}
 	attr.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
 		name, _, _ := strings.Cut(v, "=")
 		return slices.Contains([]string{"LISTEN_PID", "LISTEN_PIDFDID", "LISTEN_FDS", "LISTEN_FDNAMES"}, name)
 	})
-	if j.noBind {
-		if _, err := lock.ClearStale(); err != nil {
-			return 0, err
-		}
-	} else {
-		ln, err := lock.Listen(j.options...)
-		if err != nil {
-			return 0, err
-		}
-		// We close our copies, so that the socket goes stale when the program and its
-		// children have gone. That waits until after the fork: given a free descriptor
-		// below the socket, ForkExec can overwrite one that the caller passed.
-		defer ln.Close()
-		ln.SetUnlinkOnClose(false)
+	if ln != nil {
 		socket, err := ln.File()
 		if err != nil {
 			return 0, err
 		}
+		// This waits until after the fork: given a free descriptor below the socket,
+		// ForkExec can overwrite one that the caller passed.
 		defer socket.Close()
 		// It is passed as systemd would pass it: blocking, at descriptor 3.
 		if err := unix.SetNonblock(int(socket.Fd()), false); err != nil {

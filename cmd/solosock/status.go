@@ -19,6 +19,7 @@ type report struct {
 	Replaced   bool   `json:"replaced"`
 	Waiters    int    `json:"waiters"`
 	WaiterPIDs []int  `json:"waiterPids"`
+	Heir       *int   `json:"heir"`
 	Next       string `json:"next"`
 }
 
@@ -27,6 +28,7 @@ type owner struct {
 	Host     string    `json:"host"`
 	Since    time.Time `json:"since,omitzero"`
 	Liveness string    `json:"liveness"`
+	Version  string    `json:"version,omitempty"`
 }
 
 func status(args []string) error {
@@ -49,7 +51,10 @@ func status(args []string) error {
 	r.Replaced = isReplaced(path, st)
 	r.Next = advise(path, st, r.Replaced)
 	if o := st.Owner; o != nil {
-		r.Owner = &owner{PID: o.PID, Host: o.Host, Since: o.Since.UTC(), Liveness: o.Liveness.String()}
+		r.Owner = &owner{PID: o.PID, Host: o.Host, Since: o.Since.UTC(), Liveness: o.Liveness.String(), Version: o.Version}
+	}
+	if st.Heir != 0 {
+		r.Heir = &st.Heir
 	}
 	if *asJSON {
 		return json.NewEncoder(stdout).Encode(r)
@@ -83,12 +88,18 @@ func (r report) lines() []string {
 	if r.Waiters > 0 {
 		waiters += " (pids in order: " + strings.Trim(fmt.Sprint(r.WaiterPIDs), "[]") + ")"
 	}
-	return []string{
+	lines := []string{
 		"path:     " + r.Path,
 		"socket:   " + socket,
 		"lock:     " + r.Lock,
 		"owner:    " + holder,
-		"waiters:  " + waiters,
-		"next:     " + r.Next,
 	}
+	if r.Owner != nil && r.Owner.Version != "" {
+		lines = append(lines, "version:  "+r.Owner.Version)
+	}
+	lines = append(lines, "waiters:  "+waiters)
+	if r.Heir != nil {
+		lines = append(lines, fmt.Sprint("heir:     pid ", *r.Heir))
+	}
+	return append(lines, "next:     "+r.Next)
 }

@@ -14,20 +14,27 @@ import (
 
 // supervise runs the program as the owner of the path, and ends as the program ended.
 func (j job) supervise() error {
+	if j.replace {
+		if err := j.foresee(); err != nil {
+			return err
+		}
+	}
 	signals := catchSignals()
 	lock, err := j.lock(signals)
 	if err != nil {
 		return err
 	}
+	ln, err := j.prepare(lock)
+	if err != nil {
+		_ = lock.Close()
+		return err
+	}
 	var status unix.WaitStatus
-	pid, err := j.start(lock, signals.ignored)
+	pid, err := j.start(lock, ln, signals.ignored)
 	if err == nil {
 		status, err = follow(pid, signals)
 	}
-	// The program's own children may still have the socket, so it goes only if stale.
-	// The next start clears or reports whatever is left.
-	_, _ = lock.ClearStale()
-	_ = lock.Close()
+	j.release(lock, ln)
 	switch {
 	case err != nil:
 		return err
@@ -37,17 +44,33 @@ func (j job) supervise() error {
 	return exit{code: status.ExitStatus()}
 }
 
+// release gives up the path once the program has ended. Clients have been queueing on our
+// copy of the socket, which closing the lock hands to the heir, or else removes.
+func (j job) release(lock *solosock.Lock, ln *solosock.Listener) {
+	defer lock.Close()
+	if ln != nil {
+		if mayHandOver(ln, j.path) {
+			return
+		}
+		ln.SetUnlinkOnClose(false)
+		_ = ln.Close()
+	}
+	// The program's own children may still have the socket, so it goes only if stale.
+	// The next start clears or reports whatever is left.
+	_, _ = lock.ClearStale()
+}
+
 // lock takes the lock. There is no program yet, so a signal does to the wait what it
 // would do to a program with no handlers. A fatal one leaves no ticket behind.
 func (j job) lock(signals signals) (lock *solosock.Lock, err error) {
-	if j.wait == 0 {
+	if j.wait == 0 && !j.replace {
 		return solosock.TryLock(j.path)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), j.wait)
+	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	done := make(chan struct{})
 	go func() {
-		lock, err = solosock.WaitLock(ctx, j.path)
+		lock, err = j.await(ctx)
 		close(done)
 	}()
 	for {
@@ -68,6 +91,23 @@ func (j job) lock(signals signals) (lock *solosock.Lock, err error) {
 			}
 		}
 	}
+}
+
+// await queues for the lock, as an heir if the program can be given the holder's socket. A
+// replacement is an heir in any case, since only an heir goes ahead of the standbys.
+func (j job) await(ctx context.Context) (*solosock.Lock, error) {
+	if j.wait > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, j.wait)
+		defer cancel()
+	}
+	switch {
+	case j.replace:
+		return solosock.TakeOver(ctx, j.path, solosock.WithReplace())
+	case j.noBind:
+		return solosock.WaitLock(ctx, j.path)
+	}
+	return solosock.TakeOver(ctx, j.path)
 }
 
 // follow passes signals to the program until it ends. One goroutine both signals and
