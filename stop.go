@@ -83,6 +83,9 @@ type holder struct {
 	process *sys.Process
 }
 
+// hungAfter is how long an heir may take to claim the lock, or a dying holder to drop it.
+const hungAfter = 4 * queue.Heartbeat
+
 // pinHolder runs the find and pin steps. It returns nil if nobody holds. A lock that is
 // changing hands looks like one that cannot be vouched for, so a refusal must last to count.
 func pinHolder(ctx context.Context, p path) (*holder, error) {
@@ -116,15 +119,11 @@ func findHolder(p path) (h *holder, patience time.Duration, err error) {
 		return nil, 0, err
 	}
 	if !held {
-		st, _ := Inspect(p.abs)
-		if st.Socket == SocketUnknown { // the path may fit only as it was given
-			st.Socket, _ = socketState(realCalls(), p)
-		}
-		if st.Socket != SocketLive {
+		if state, _ := socketState(realCalls(), p); state != SocketLive {
 			return nil, 0, nil
 		}
-		if patience = pollLimit; st.Waiters != 0 {
-			patience = 4 * queue.Heartbeat
+		if patience = pollLimit; queue.At(p.queueDir(), sys.Lstat).Heir() != 0 {
+			patience = hungAfter
 		}
 		return nil, patience, refuseToStop(p, errors.New("a process that does not hold the lock serves it"))
 	}
@@ -144,7 +143,7 @@ func findHolder(p path) (h *holder, patience time.Duration, err error) {
 		err = fmt.Errorf("pid %d cannot be examined: %w", claim.PID, err)
 	}
 	if patience = pollLimit; sys.Exiting(claim.PID) {
-		patience = 4 * queue.Heartbeat
+		patience = hungAfter
 	}
 	return nil, patience, refuseToStop(p, err)
 }

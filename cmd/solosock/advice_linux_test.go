@@ -253,9 +253,8 @@ func TestAdviceAgreesWithAStart(t *testing.T) {
 		"a foreign server":       is(replaced, running, noSocket, liveSocket),
 		"an orphaned lock":       is(heldByUnknown, orphanedLock),
 
-		"a foreign server and an heir": is(awaitingHeir, liveSocket, queued, hasHeir),
-		"on its way to the heir":       is(awaitingHeir, handedToStoppedHeir(0)),
-		"stuck with a hung heir":       is(boundUnlocked, handedToStoppedHeir(time.Hour)),
+		"on its way to the heir": is(awaitingHeir, handedToStoppedHeir(0)),
+		"stuck with a hung heir": is(boundUnlocked, handedToStoppedHeir(time.Hour)),
 
 		"too long":          is(tooLong, long),
 		"too long and held": is(heldUnserved, long, heldLock),

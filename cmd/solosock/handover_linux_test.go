@@ -7,7 +7,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -20,38 +19,11 @@ import (
 	"github.com/solosock/solosock/internal/testenv"
 )
 
-// TestActivatedProgram is no test, but the program that activated returns. It tells each
-// client its name until it gets a TERM, and fails if another copy is running.
-func TestActivatedProgram(t *testing.T) {
-	name, marker, ok := strings.Cut(os.Getenv("SOLOSOCK_TEST_PROGRAM"), ":")
-	if !ok {
-		return
-	}
-	term := make(chan os.Signal, 1)
-	signal.Notify(term, syscall.SIGTERM)
-	must(t, os.Mkdir(marker, 0o700))
-	defer os.Remove(marker)
-	ln, err := net.FileListener(os.NewFile(3, ""))
-	must(t, err)
-	go func() {
-		<-term
-		if name == "shutdown" {
-			_ = syscall.Shutdown(3, syscall.SHUT_RDWR)
-		}
-		_ = ln.Close()
-	}()
-	for conn, err := ln.Accept(); err == nil; conn, err = ln.Accept() {
-		_, _ = io.WriteString(conn, name)
-		_ = conn.Close()
-	}
-}
-
 // activated starts run on a program that takes its socket from it.
 func activated(t *testing.T, name, sock string, flags ...string) *exec.Cmd {
 	t.Helper()
 	cmd := command(append([]string{"run"}, flags...)...)
-	cmd.Args = append(cmd.Args, sock, "--", "env", "SOLOSOCK_TEST_ROLE=", "SOLOSOCK_TEST_PROGRAM="+name+":"+sock+"-running",
-		cmd.Path, "-test.run=^TestActivatedProgram$")
+	cmd.Args = append(cmd.Args, sock, "--", "env", "SOLOSOCK_TEST_ROLE=activated", cmd.Path, name, sock+"-running")
 	cmd.Stderr = os.Stderr
 	return testenv.Start(t, cmd)
 }

@@ -7,10 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
+	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -21,11 +25,41 @@ import (
 var must = testenv.Must
 
 func TestMain(m *testing.M) {
-	if testenv.Role() == "daemon" {
+	switch testenv.Role() {
+	case "daemon":
 		daemon(os.Args[1])
-		return
+	case "activated":
+		if err := serveActivated(os.Args[1], os.Args[2]); err != nil {
+			log.Fatal(err)
+		}
+	default:
+		testenv.Main(m, main)
 	}
-	testenv.Main(m, main)
+}
+
+// serveActivated tells each client at descriptor 3 its name, until it gets a TERM. It fails
+// if marker exists, which shows that another copy is running.
+func serveActivated(name, marker string) error {
+	term := make(chan os.Signal, 1)
+	signal.Notify(term, syscall.SIGTERM)
+	socket := os.NewFile(3, "")
+	defer socket.Close()
+	ln, err := net.FileListener(socket)
+	if err := errors.Join(err, os.Mkdir(marker, 0o700)); err != nil {
+		return err
+	}
+	go func() {
+		<-term
+		if name == "shutdown" {
+			_ = syscall.Shutdown(3, syscall.SHUT_RDWR)
+		}
+		_ = ln.Close()
+	}()
+	for conn, err := ln.Accept(); err == nil; conn, err = ln.Accept() {
+		_, _ = io.WriteString(conn, name)
+		_ = conn.Close()
+	}
+	return os.Remove(marker)
 }
 
 // daemon is a real start. It serves until its input ends, or exits as the command would.

@@ -45,7 +45,7 @@ func (j job) supervise() error {
 }
 
 // release gives up the path once the program has ended. Clients have been queueing on our
-// copy of the socket, which closing the lock hands to the heir, or else removes.
+// copy of the socket, which closing the lock hands to the heir.
 func (j job) release(lock *solosock.Lock, ln *solosock.Listener) {
 	defer lock.Close()
 	if ln != nil {

@@ -22,23 +22,26 @@ const lingerLimit = time.Second
 // If it fails, so does the check in mayHandOver.
 func adoptOrphans() { _ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
-// mayHandOver reports whether the socket of a program that has ended is fit for an heir: it
-// still works, and no descendant has it. One that had would serve beside the heir's program.
+// mayHandOver reports whether there is an heir, and the socket of the program that has ended is
+// fit for it: it still works, and no descendant has it. One that had would be a second server.
 func mayHandOver(ln *solosock.Listener, path string) (may bool) {
+	if st, _ := solosock.Inspect(path); st.Heir == 0 {
+		return false
+	}
 	var adopting int32
 	_, _, errno := unix.Syscall(unix.SYS_PRCTL, unix.PR_GET_CHILD_SUBREAPER, uintptr(unsafe.Pointer(&adopting)), 0)
 	raw, err := ln.SyscallConn()
 	if errno != 0 || adopting == 0 || err != nil {
 		return false
 	}
-	_ = raw.Control(func(fd uintptr) { may = awaitSurvivors(int(fd), path) && !isShutDown(int(fd)) })
+	_ = raw.Control(func(fd uintptr) { may = awaitSurvivors(int(fd)) && !isShutDown(int(fd)) })
 	return may
 }
 
-// awaitSurvivors reports whether no descendant has the socket. It waits only for an heir's sake.
-func awaitSurvivors(socket int, path string) bool {
+// awaitSurvivors reports whether no descendant has the socket, within lingerLimit.
+func awaitSurvivors(socket int) bool {
 	for deadline := time.Now().Add(lingerLimit); mayBeShared(socket); time.Sleep(10 * time.Millisecond) {
-		if st, _ := solosock.Inspect(path); st.Heir == 0 || time.Now().After(deadline) {
+		if time.Now().After(deadline) {
 			return false
 		}
 	}
