@@ -3,6 +3,7 @@ package sys
 import (
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -25,10 +26,13 @@ func tableDevice(name string, id FileID) (device uint64, known bool) {
 	// A line starts "75 52 0:45": the mount, its parent and its device.
 	mounts, _ := os.ReadFile("/proc/self/mountinfo")
 	for line := range strings.Lines(string(mounts)) {
-		if rest, ok := strings.CutPrefix(line, strings.TrimSpace(mount)+" "); ok {
-			var parent, major, minor uint32
-			if _, err := fmt.Sscanf(rest, "%d %d:%d", &parent, &major, &minor); err == nil {
-				return unix.Mkdev(major, minor), true
+		if fields := strings.Fields(line); len(fields) > 2 && fields[0] == strings.TrimSpace(mount) {
+			// fmt.Sscanf would add its whole scanner to every program.
+			before, after, _ := strings.Cut(fields[2], ":")
+			major, majorErr := strconv.ParseUint(before, 10, 32)
+			minor, minorErr := strconv.ParseUint(after, 10, 32)
+			if majorErr == nil && minorErr == nil {
+				return unix.Mkdev(uint32(major), uint32(minor)), true
 			}
 		}
 	}
