@@ -1,7 +1,10 @@
 // Hello is an HTTP daemon on a Unix socket. It takes the lock first and keeps it
 // through a graceful shutdown, so a successor never overlaps with it.
 //
-//	hello [-wait DURATION] [PATH]
+//	hello [-wait DURATION] [-replace] [PATH]
+//
+// Run it in one terminal and `hello -replace` in another. The first exits and the
+// second serves, and no request fails in between.
 package main
 
 import (
@@ -9,37 +12,41 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"log"
 	"net"
 	"net/http"
 	"os"
 	"os/signal"
+	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
+	"unicode/utf8"
 
 	"github.com/solosock/solosock"
-	"github.com/solosock/solosock/internal/terminal"
 )
 
 func main() {
 	// Paths and flags are the user's text, so all output is escaped.
-	log.SetOutput(terminal.Lines(os.Stderr))
+	log.SetOutput(escapedLines{os.Stderr})
 	log.SetFlags(0)
 	flag.CommandLine.SetOutput(log.Writer())
-	flag.Usage = func() { log.Print("usage: hello [-wait DURATION] [PATH]") }
+	flag.Usage = func() { log.Print("usage: hello [-wait DURATION] [-replace] [PATH]") }
 
 	wait := flag.Duration("wait", 0, "if the path is in use, stand by for this long")
+	replace := flag.Bool("replace", false, "if the path is in use, stop its holder and take over")
 	if flag.Parse(); flag.NArg() > 1 {
 		flag.Usage()
 		os.Exit(2)
 	}
-	if err := run(flag.Arg(0), *wait); err != nil {
+	if err := run(flag.Arg(0), *wait, *replace); err != nil {
 		log.Fatal("hello: ", err)
 	}
 }
 
-func run(sock string, wait time.Duration) (err error) {
+func run(sock string, wait time.Duration, replace bool) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if sock == "" {
@@ -48,7 +55,7 @@ func run(sock string, wait time.Duration) (err error) {
 		}
 	}
 
-	lock, err := takeLock(ctx, sock, wait)
+	lock, err := takeLock(ctx, sock, wait, replace)
 	if err != nil {
 		return err
 	}
@@ -59,18 +66,19 @@ func run(sock string, wait time.Duration) (err error) {
 	if err != nil {
 		return err
 	}
-	out := log.New(terminal.Lines(os.Stdout), "", 0)
 	if ln.ReplacedStale() {
-		out.Print("replaced a stale socket")
+		fmt.Println("replaced a stale socket")
 	}
-	out.Printf("pid %d is serving. Try:", os.Getpid())
-	out.Printf("  curl --unix-socket %s http://localhost/", terminal.QuotePath(sock))
+	fmt.Printf("pid %d is serving. Try:\n", os.Getpid())
+	fmt.Printf("  curl --unix-socket %s http://localhost/\n", shellWord(sock))
 
 	guarded := make(chan error, 1)
 	go func() {
 		guarded <- ln.Guard(ctx) // until a signal comes, or the path is lost
-		stop()                   // so that a second signal cuts the drain short
-		_ = ln.Close()
+		// Each replacement sends SIGTERM, so only Ctrl-C may cut the drain short.
+		signal.Ignore(syscall.SIGTERM)
+		stop()
+		_ = ln.Close() // hands the socket to a successor, if one waits
 	}()
 	if err := serve(ln); !errors.Is(err, net.ErrClosed) {
 		return err
@@ -81,13 +89,19 @@ func run(sock string, wait time.Duration) (err error) {
 	return nil
 }
 
-func takeLock(ctx context.Context, sock string, wait time.Duration) (*solosock.Lock, error) {
-	if wait <= 0 {
-		return solosock.TryLock(sock)
+func takeLock(ctx context.Context, sock string, wait time.Duration, replace bool) (*solosock.Lock, error) {
+	if wait > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, wait)
+		defer cancel()
 	}
-	ctx, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	return solosock.WaitLock(ctx, sock)
+	switch {
+	case replace:
+		return solosock.TakeOver(ctx, sock, solosock.WithReplace())
+	case wait > 0:
+		return solosock.TakeOver(ctx, sock)
+	}
+	return solosock.TryLock(sock)
 }
 
 // serve returns once ln is closed and every accepted connection is answered.
@@ -109,8 +123,42 @@ func serve(ln net.Listener) error {
 			}
 		},
 	}
-	err := srv.Serve(ln)
+	// An idle connection would have to be closed, perhaps just as its client sends on it.
 	srv.SetKeepAlivesEnabled(false)
-	conns.Wait()
-	return err
+	defer conns.Wait()
+	return srv.Serve(ln)
+}
+
+// escapedLines takes each write as one line, in which nothing may act on a terminal.
+type escapedLines struct{ w io.Writer }
+
+func (e escapedLines) Write(p []byte) (int, error) {
+	_, err := fmt.Fprintln(e.w, escape(strings.TrimSuffix(string(p), "\n"), func(char string) string {
+		return strings.Trim(strconv.Quote(char), `"`)
+	}))
+	return len(p), err
+}
+
+// shellWord quotes path for a POSIX shell, so that it can be shown and pasted.
+func shellWord(path string) string {
+	if strings.HasPrefix(path, "-") {
+		path = "./" + path
+	}
+	return "'" + escape(strings.ReplaceAll(path, "'", `'\''`), func(char string) (word string) {
+		for _, b := range []byte(char) {
+			word += fmt.Sprintf(`'"$(printf '\%03o')"'`, b)
+		}
+		return word
+	}) + "'"
+}
+
+// escape replaces each character that is not visible text, and each byte that is not UTF-8.
+func escape(text string, replace func(char string) string) string {
+	chars := strings.Split(text, "")
+	for i, char := range chars {
+		if r, _ := utf8.DecodeRuneInString(char); !utf8.ValidString(char) || !strconv.IsGraphic(r) {
+			chars[i] = replace(char)
+		}
+	}
+	return strings.Join(chars, "")
 }

@@ -68,7 +68,7 @@ func TestFlagErrorsAreEscaped(t *testing.T) {
 
 func TestSuggestedCommandWorksInAShell(t *testing.T) {
 	testenv.Program(t, "curl")
-	daemon := testenv.Self("hello", "--", "-it's a $x \x9b")
+	daemon := testenv.Self("hello", "--", "-it's a $x \x9b\u202e")
 	daemon.Dir = testenv.Dir(t)
 	out, err := daemon.StdoutPipe()
 	must(t, err)
@@ -76,6 +76,9 @@ func TestSuggestedCommandWorksInAShell(t *testing.T) {
 	lines := bufio.NewScanner(out)
 	lines.Scan()
 	lines.Scan()
+	if strings.Contains(lines.Text(), "\x9b") || strings.Contains(lines.Text(), "\u202e") {
+		t.Errorf("%q is not escaped", lines.Text())
+	}
 	sh := exec.Command("sh", "-c", lines.Text())
 	sh.Dir, sh.Env = daemon.Dir, append(os.Environ(), "no_proxy=*")
 	if got, err := sh.Output(); string(got) != greeting(daemon) {
@@ -146,6 +149,7 @@ func halfRequest(t *testing.T, sock string) (finish func()) {
 
 // A client is connected, and has sent nothing.
 // The daemon is told to stop, and removes its socket.
+// It is told again, as by a second replacement.
 // It must still hold the lock, and must still answer that client.
 func TestLockIsKeptThroughTheDrain(t *testing.T) {
 	sock := testenv.Dir(t) + "/s"
@@ -154,11 +158,26 @@ func TestLockIsKeptThroughTheDrain(t *testing.T) {
 	finish := halfRequest(t, sock)
 	must(t, daemon.Process.Signal(syscall.SIGTERM))
 	testenv.Until(t, "the socket is gone", func() bool { _, err := os.Lstat(sock); return err != nil })
+	must(t, daemon.Process.Signal(syscall.SIGTERM))
 	if _, err := solosock.TryLock(sock); !errors.Is(err, solosock.ErrInUse) {
 		t.Errorf("a successor got %v", err)
 	}
 	finish()
 	must(t, daemon.Wait())
+}
+
+func TestClientsAreToldNotToKeepAConnection(t *testing.T) {
+	sock := testenv.Dir(t) + "/s"
+	testenv.Start(t, testenv.Self("hello", sock))
+	testenv.Until(t, "it listens", func() bool { return testenv.Listening(sock) })
+	conn, err := net.Dial("unix", sock)
+	must(t, err)
+	defer conn.Close()
+	_, err = io.WriteString(conn, "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
+	must(t, err)
+	if reply, err := io.ReadAll(conn); !strings.Contains(string(reply), "Connection: close") {
+		t.Errorf("got %q (%v)", reply, err)
+	}
 }
 
 // The test is the manager. Each successor is started, with the socket, while its
