@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"time"
@@ -14,6 +15,8 @@ import (
 	"github.com/solosock/solosock"
 	"github.com/solosock/solosock/client"
 )
+
+var idle = 10 * time.Second
 
 func main() {
 	role := visit
@@ -51,16 +54,18 @@ func serve(sock string) error {
 		return err
 	}
 	defer ln.Close()
+	// Close would reset a client that has just connected. Drain removes the name, and
+	// Accept then yields whoever is queued before it reports net.ErrClosed.
+	leave := time.AfterFunc(idle, func() { _ = ln.Drain() })
+	defer leave.Stop()
 	for visitor := 1; ; visitor++ {
-		if err := ln.SetDeadline(time.Now().Add(10 * time.Second)); err != nil {
-			return err
-		}
 		conn, err := ln.Accept()
-		if errors.Is(err, os.ErrDeadlineExceeded) {
+		if errors.Is(err, net.ErrClosed) {
 			return nil
 		} else if err != nil {
 			return err
 		}
+		leave.Reset(idle)
 		_, _ = fmt.Fprintf(conn, "visitor %d of daemon %d\n", visitor, os.Getpid())
 		_ = conn.Close()
 	}
