@@ -1,8 +1,9 @@
 // Grpc is a gRPC daemon and the client that starts it. It is a module of its own, to
 // keep gRPC out of the library's.
 //
-//	grpc PATH          ask the daemon for its health, starting it if need be
-//	grpc PATH daemon   be the daemon
+//	grpc PATH           ask the daemon for its health, starting it if need be
+//	grpc PATH daemon    be the daemon
+//	grpc PATH replace   be the daemon in place of the one that is running
 package main
 
 import (
@@ -11,16 +12,12 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
-	"github.com/solosock/solosock"
 	"github.com/solosock/solosock/client"
 )
 
@@ -29,34 +26,15 @@ func main() {
 	switch {
 	case len(os.Args) == 2:
 		err = check(os.Args[1])
-	case len(os.Args) == 3 && os.Args[2] == "daemon":
-		err = serve(os.Args[1])
+	case len(os.Args) == 3 && (os.Args[2] == "daemon" || os.Args[2] == "replace"):
+		err = daemon(os.Args[1], os.Args[2] == "replace")
 	default:
-		err = fmt.Errorf("usage: %s PATH [daemon]", os.Args[0])
+		err = fmt.Errorf("usage: %s PATH [daemon|replace]", os.Args[0])
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-}
-
-func serve(sock string) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	// GracefulStop closes the listener before it drains, so the lock is held apart.
-	lock, err := solosock.TryLock(sock)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	ln, err := lock.Listen()
-	if err != nil {
-		return err
-	}
-	srv := grpc.NewServer()
-	healthpb.RegisterHealthServer(srv, health.NewServer())
-	context.AfterFunc(ctx, srv.GracefulStop)
-	return srv.Serve(ln) // returns after the drain
 }
 
 func check(sock string) error {
