@@ -3,6 +3,7 @@ module github.com/solosock/solosock/bench
 go 1.25.0
 
 require (
+	github.com/cloudflare/tableflip v1.2.3
 	github.com/docker/go-connections v0.8.2
 	github.com/gofrs/flock v0.13.0
 	github.com/solosock/solosock v0.0.0

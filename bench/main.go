@@ -24,6 +24,7 @@ var benchmarks = []struct {
 	{"open", openClose},
 	{"accept", accept},
 	{"takeover", takeover},
+	{"restart", restart},
 	{"node-open", nodeOpenClose},
 	{"node-takeover", nodeTakeover},
 	{"idle", idle},
@@ -31,7 +32,12 @@ var benchmarks = []struct {
 
 func main() {
 	contender := flag.String("contender", "", "be a peer that waits in this way (internal)")
+	server := flag.String("server", "", "be a server that is restarted in this way (internal)")
 	flag.Parse()
+	if *server != "" {
+		serveUntilReplaced(*server, flag.Arg(0))
+		return
+	}
 	if *contender != "" {
 		contend(*contender)
 		return
