@@ -19,9 +19,18 @@ var calls = flag.Int("calls", 200, "how many calls to aim at the idle exit")
 // was served, and sooner if it was turned away, which keeps them at the moment of exit.
 // A call may find no daemon, since DialOrStart then starts one. One that connects must be answered.
 func TestIdleExitDropsNoCall(t *testing.T) {
-	const step = 10 * time.Microsecond
 	sock := testenv.Dir(t) + "/s"
-	idle = 2 * time.Millisecond
+	// The idle time must be well above what a start takes, even on an emulated machine.
+	idle = 0
+	quickest := testenv.Patience
+	for range 10 {
+		began := time.Now()
+		testenv.Must(t, serve(sock))
+		quickest = min(quickest, time.Since(began))
+	}
+	idle = 2*time.Millisecond + 4*quickest
+	step := idle / 200
+
 	var served, turnedAway, dropped int
 	giveUp := time.Now().Add(testenv.Patience)
 	oneSided := func() bool { return served == 0 || turnedAway == 0 }
