@@ -23,10 +23,8 @@ pub(crate) fn bind(path: &SocketPath, access: &Access) -> Result<Socket> {
         _ => path.failed("binding", e),
     })?;
     let (fd, bound) = check_bound(path, fd)?;
-    let listening = grant(path, access, bound).and_then(|()| {
-        // The kernel lowers the backlog to its maximum.
-        restart(|| net::listen(&fd, i32::MAX)).map_err(|e| path.failed("listening on", e))
-    });
+    let listening = grant(path, access, bound)
+        .and_then(|()| sys::listen(&fd).map_err(|e| path.failed("listening on", e)));
     let socket = Socket::new(fd, bound.id);
     if let Err(error) = listening {
         let _ = unbind(path, socket);
@@ -83,23 +81,30 @@ fn chmod(path: &SocketPath, mode: Mode, id: FileId) -> Result<()> {
     restart(|| fs::chmodat(fs::CWD, &path.socket, mode, AtFlags::empty())).map_err(failed)
 }
 
-/// Closes the socket, and removes its file unless the path now leads elsewhere. It
-/// checks first because only the open socket keeps its inode number from reuse.
-pub(crate) fn unbind(path: &SocketPath, socket: Socket) -> Result<()> {
-    let removed = if socket.is_inherited() { Ok(()) } else { remove(path, socket.id) };
-    join(removed, socket.close().map_err(|e| path.failed("closing socket", e)))
+/// Removes the socket's file, closes the socket, and says whether there was a file to remove.
+pub(crate) fn unbind(path: &SocketPath, socket: Socket) -> Result<bool> {
+    let removed = remove(path, &socket);
+    let was_there = matches!(removed, Ok(true));
+    join(removed.map(drop), close_socket(path, socket)).map(|()| was_there)
+}
+
+pub(crate) fn close_socket(path: &SocketPath, socket: Socket) -> Result<()> {
+    socket.close().map_err(|e| path.failed("closing socket", e))
 }
 
 fn check_socket(path: &SocketPath, id: FileId) -> Result<bool> {
     sys::leads_to(&path.socket, id).map_err(|e| path.failed("checking", e))
 }
 
-fn remove(path: &SocketPath, id: FileId) -> Result<()> {
-    if !check_socket(path, id)? {
-        return Ok(());
+/// Removes the socket's file unless the path leads elsewhere by now, and says whether it did.
+/// Only the open socket keeps its inode number from reuse, so this comes before closing.
+pub(crate) fn remove(path: &SocketPath, socket: &Socket) -> Result<bool> {
+    if socket.is_forked() || !check_socket(path, socket.id)? {
+        return Ok(false);
     }
     match sys::unlink(&path.socket) {
-        Ok(()) | Err(Errno::NOENT) => Ok(()),
+        Ok(()) => Ok(true),
+        Err(Errno::NOENT) => Ok(false),
         Err(e) => Err(path.failed("removing socket", e)),
     }
 }

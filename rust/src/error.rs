@@ -23,13 +23,13 @@ pub enum Code {
     NotSocket,
     /// The path cannot be used.
     InvalidPath,
-    /// A bad mode or group, or a misused [`Lock`](crate::Lock).
+    /// A bad option, or a misused [`Lock`](crate::Lock).
     InvalidOption,
     /// A system call failed.
     Io,
     /// A guarded listener cannot be repaired.
     Lost,
-    /// The platform lacks something. No system that this crate builds on does.
+    /// The kernel cannot vouch for a holder that was to be stopped or replaced.
     Unsupported,
 }
 
@@ -150,6 +150,16 @@ pub(crate) fn join(first: Result<()>, second: Result<()>) -> Result<()> {
         }
         (first, second) => first.and(second),
     }
+}
+
+/// The system's words for `errno`, fit for the middle of a sentence.
+pub(crate) fn cause(errno: Errno) -> String {
+    let text = io::Error::from(errno).to_string();
+    let mut cause = text.split(" (os error").next().unwrap_or_default().to_owned();
+    if let Some(first) = cause.get_mut(..1) {
+        first.make_ascii_lowercase();
+    }
+    cause
 }
 
 /// Makes control characters visible, so that text from a file or a configuration

@@ -30,9 +30,10 @@ impl Guard {
         Self { generation, backoff: Backoff::default(), failure: None }
     }
 
-    /// Repairs once. Gives the time until the next look, or `None` if the listener is closed.
+    /// Repairs once. Gives the time until the next look, or `None` once the listener has ended.
     pub fn look(&mut self, path: &SocketPath, state: &mut State) -> Result<Option<Duration>> {
-        let current = state.listening.as_mut().filter(|_| state.generation == self.generation);
+        let is_serving = state.is_serving(self.generation);
+        let current = state.listening.as_mut().filter(|_| is_serving);
         let (Some(listening), Some(file)) = (current, &mut state.file) else { return Ok(None) };
         match repair(path, listening, file) {
             Err(e) if e.code() == Code::Lost => Err(e),
@@ -59,12 +60,12 @@ fn repair(path: &SocketPath, listening: &mut Listening, file: &mut LockFile) -> 
     };
     // The lock comes first, since only its holder may bind.
     if !file.check_lock(path).map_err(|e| path.lock_failed("checking lock", e))? {
-        let retaken = Locker::default().lock(path).map_err(|error| match error.code() {
+        let mut retaken = Locker::default().lock(path).map_err(|error| match error.code() {
             Code::InvalidPath => lost(NO_DIRECTORY),
             Code::Locked if !reachable => lost(TAKEN),
             _ => error,
         })?;
-        retaken.record();
+        retaken.record(&file.version);
         let _ = mem::replace(file, retaken).release(path);
     }
     if reachable {
@@ -76,7 +77,7 @@ fn repair(path: &SocketPath, listening: &mut Listening, file: &mut LockFile) -> 
     })?;
     let mut old = mem::replace(&mut listening.socket, socket);
     old.wake_all();
-    if old.has_queued() {
+    if sys::is_readable(&old) != Ok(false) {
         listening.retired.push(old);
     } else {
         let _ = old.close();

@@ -4,12 +4,13 @@ use std::fmt;
 use std::path::Path;
 
 use crate::error::{Code, Result, escape};
+use crate::lockfile::find_holder;
 use crate::owner::{Liveness, Owner};
 use crate::path::SocketPath;
 use crate::queue::Queue;
 use crate::record::Record;
 use crate::stale::probe;
-use crate::sys::{self, Errno, Holder, Kind};
+use crate::sys::{self, Holder};
 
 /// What [`inspect`] found.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,6 +24,8 @@ pub struct Status {
     pub owner: Option<Owner>,
     /// How many standbys are waiting.
     pub waiters: usize,
+    /// The pid, in its own namespace, of the standby that would be handed the socket.
+    pub heir: Option<u32>,
 }
 
 /// What is at a socket path.
@@ -82,16 +85,13 @@ pub fn inspect(path: impl AsRef<Path>) -> Result<Status> {
         Err(_) => SocketState::Unknown,
     };
     let (lock, owner) = inspect_lock(&path);
-    Ok(Status { socket, lock, owner, waiters: Queue::new(&path).count_waiting(None) })
+    let (waiters, heir) = Queue::new(&path).census();
+    Ok(Status { socket, lock, owner, waiters, heir })
 }
 
 fn inspect_lock(path: &SocketPath) -> (LockState, Option<Owner>) {
-    let holder = match sys::lstat(&path.lock) {
-        Ok(info) if info.kind == Kind::Regular => sys::find_holder(&path.lock, info.id),
-        Err(Errno::NOENT) => return (LockState::Free, None),
-        _ => return (LockState::Unknown, None),
-    };
-    let record = Record::peek(&path.lock);
+    let (holder, file) = find_holder(path);
+    let record = file.and_then(|_| Record::peek(&path.lock));
     let owner = match holder {
         Holder::Somebody(Some(pid)) => Some(named_by_kernel(pid, record)),
         _ => record.map(Record::into_owner),
@@ -109,7 +109,10 @@ fn named_by_kernel(pid: u32, record: Option<Record>) -> Owner {
     let liveness = Liveness::of(pid);
     match record.filter(|r| r.pid == pid && r.pidns.is_some() && r.pidns == sys::pid_namespace()) {
         Some(record) => Owner { liveness, ..record.into_owner() },
-        None => Owner { pid, host: escape(&sys::hostname()), since: None, liveness },
+        None => {
+            let host = escape(&sys::hostname());
+            Owner { pid, host, since: None, version: String::new(), liveness }
+        }
     }
 }
 

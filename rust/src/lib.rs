@@ -28,6 +28,9 @@
 //! | set a mode or group | [`Options`] |
 //! | hold the path for longer than the socket, or with no socket | [`Lock`] |
 //! | stand by until the path is free | [`Options::wait`], [`Lock::wait`] |
+//! | restart with no failed request | [`Options::replace`], [`Options::take_over`] |
+//! | exit when idle, and drop no client | [`Listener::drain`] |
+//! | end whoever has the path | [`stop()`] |
 //! | survive the deletion of the socket or the lock file | [`Listener::guard`] |
 //! | find out who has the path | [`inspect`] |
 //! | do these on Tokio | the module `tokio`, with the feature of that name |
@@ -58,13 +61,20 @@ mod stale;
 mod registration;
 mod socket;
 mod bind;
+mod entry;
+mod queue;
+mod handover;
 mod state;
+mod closing;
 mod guard;
 mod listener;
 mod lock;
-mod queue;
+mod holder;
+mod stop;
 mod ticket;
+mod place;
 mod watch;
+mod waiter;
 mod wait;
 mod inspect;
 #[cfg(feature = "tokio")]
@@ -78,3 +88,4 @@ pub use listener::{Listener, open_listener};
 pub use lock::Lock;
 pub use options::Options;
 pub use owner::{Liveness, Owner};
+pub use stop::{Kill, stop};

@@ -1,17 +1,18 @@
-//! The listener, with the sequences that open and close it.
+//! The listener, with the sequence that opens it.
 
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use crate::bind::{bind, unbind};
-use crate::error::{Error, Result, join};
+use crate::bind::bind;
+use crate::error::{Error, Result};
 use crate::guard::Guard;
 use crate::lockfile::Locker;
 use crate::options::Options;
+use crate::path::SocketPath;
 use crate::stale::clear_stale;
-use crate::state::{Listening, Shared, State};
+use crate::state::{Listening, Shared, State, closed};
 
 /// Returns the only listener on `path`, or a refusal that harmed nothing.
 ///
@@ -28,44 +29,15 @@ pub fn open_listener(path: impl AsRef<Path>) -> Result<Listener> {
 impl Options {
     /// [`open_listener`] with these options.
     pub fn open(self, path: impl AsRef<Path>) -> Result<Listener> {
-        let (path, access) = self.validate(path.as_ref())?; // 1. validate
-        let file = Locker::default().lock(&path)?; // 2. lock
-        file.record(); // 3. record
+        let path = SocketPath::new(path.as_ref())?;
+        let access = self.validate_immediate(&path)?; // 1. validate
+        let mut file = Locker::default().lock(&path)?; // 2. lock
+        file.record(self.version_text()); // 3. record
         let shared = Shared::new(path, file); // releases the lock if a later step fails
         let replaced_stale = clear_stale(&shared.path)?; // 4. probe
         let socket = bind(&shared.path, &access)?; // 5. bind
         shared.state().listen(Listening::new(socket, access, replaced_stale));
         Ok(Listener::new(&shared, &shared.state()))
-    }
-}
-
-impl Shared {
-    /// Removes the socket and then releases the lock, so that the next holder finds the
-    /// path clear. Both run even if the first fails.
-    pub fn close(&self, state: &mut State) -> Result<()> {
-        let closed = self.close_listener(state);
-        let released = state.file.take().map_or(Ok(()), |file| file.release(&self.path));
-        state.watcher = None;
-        join(closed, released)
-    }
-
-    fn close_listener(&self, state: &mut State) -> Result<()> {
-        let Some(listening) = state.listening.take() else { return Ok(()) };
-        let outcome = unbind(&self.path, listening.socket);
-        for socket in listening.retired {
-            let _ = socket.close();
-        }
-        self.closed.notify_all();
-        if let Some(waker) = listening.on_close {
-            waker.wake();
-        }
-        outcome
-    }
-}
-
-impl Drop for Shared {
-    fn drop(&mut self) {
-        let _ = self.close(&mut self.state());
     }
 }
 
@@ -77,6 +49,7 @@ pub struct Listener {
     pub(crate) shared: Arc<Shared>,
     pub(crate) generation: u64,
     replaced_stale: bool,
+    inherited: bool,
 }
 
 impl Listener {
@@ -88,10 +61,7 @@ impl Listener {
         loop {
             let mut state = self.shared.state();
             let listening = self.listening(&mut state).ok_or_else(closed)?;
-            if let Some(connection) = listening.accept_retired()? {
-                return Ok(connection);
-            }
-            if let Some(connection) = listening.socket.try_accept()? {
+            if let Some(connection) = listening.try_accept()? {
                 return Ok(connection);
             }
             let sleepers = listening.socket.sleepers()?;
@@ -103,7 +73,7 @@ impl Listener {
     /// Looks once a second for a deleted lock file or socket, and puts it back, with the
     /// same group and mode. [`accept`](Self::accept) carries on meanwhile.
     ///
-    /// It returns `Ok` when the listener is closed, and [`Code::Lost`] when the path
+    /// It returns `Ok` when the listener closes or drains, and [`Code::Lost`] when the path
     /// cannot be had back without evicting somebody. The listener then stays open, and
     /// closing it spares the winner's files.
     ///
@@ -132,13 +102,37 @@ impl Listener {
             if let Some(failure) = guard.failure.take() {
                 on_failure(failure);
             }
-            let is_open = |state: &mut State| self.listening(state).is_some();
+            let is_open = |state: &mut State| state.is_serving(self.generation);
             drop(shared.closed.wait_timeout_while(shared.state(), pause, is_open));
         }
     }
 
-    /// Removes the socket, if the path still leads to it, and closes it. The lock is
-    /// released too, unless the caller still has it as a [`Lock`](crate::Lock).
+    /// Stops new clients from reaching this listener, for a daemon that exits when idle.
+    ///
+    /// It removes the socket's name, after which [`accept`](Self::accept) gives those who were
+    /// already queued, and then fails as if closed. If an heir is waiting, the socket and its
+    /// queue go to the heir instead. The lock is held until [`close`](Self::close). Later calls
+    /// do nothing.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let path = dir.path().join("app.sock");
+    /// let listener = solosock::open_listener(&path)?;
+    /// let just_in_time = std::os::unix::net::UnixStream::connect(&path)?;
+    /// listener.drain()?;
+    /// assert!(!path.exists());
+    /// assert!(listener.accept().is_ok());
+    /// assert_eq!(listener.accept().unwrap_err().kind(), std::io::ErrorKind::NotConnected);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn drain(&self) -> Result<()> {
+        let mut state = self.shared.state();
+        if state.is_serving(self.generation) { self.shared.drain(&mut state) } else { Ok(()) }
+    }
+
+    /// Hands the socket to a waiting heir, or else removes it if the path still leads to it,
+    /// and closes it. It never waits for the heir. The lock is released too, unless the caller
+    /// still has it as a [`Lock`](crate::Lock).
     ///
     /// Unlike dropping, this reports failures. Later calls do nothing. Accepted
     /// connections stay open.
@@ -159,20 +153,22 @@ impl Listener {
         self.replaced_stale
     }
 
+    /// Whether the socket was handed over by the last owner, with its queued clients.
+    pub fn inherited(&self) -> bool {
+        self.inherited
+    }
+
     /// The handle for the socket that `state` has just begun to listen on.
     pub(crate) fn new(shared: &Arc<Shared>, state: &State) -> Self {
         let replaced_stale = state.listening.as_ref().is_some_and(|l| l.replaced_stale);
-        Self { shared: Arc::clone(shared), generation: state.generation, replaced_stale }
+        let inherited = state.listening.as_ref().is_some_and(|l| l.socket.inherited);
+        Self { shared: Arc::clone(shared), generation: state.generation, replaced_stale, inherited }
     }
 
     /// `None` once this listener is closed.
     pub(crate) fn listening<'a>(&self, state: &'a mut State) -> Option<&'a mut Listening> {
         state.listening.as_mut().filter(|_| state.generation == self.generation)
     }
-}
-
-pub(crate) fn closed() -> io::Error {
-    io::Error::new(io::ErrorKind::NotConnected, "the listener is closed")
 }
 
 impl Drop for Listener {

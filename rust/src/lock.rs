@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, MutexGuard};
 
+use crate::bind::unbind;
 use crate::error::{Code, Result};
 use crate::listener::Listener;
 use crate::lockfile::Locker;
@@ -37,6 +38,8 @@ use crate::state::{Listening, Shared, State};
 #[must_use = "dropping it releases the lock"]
 pub struct Lock {
     shared: Arc<Shared>,
+    /// What `listen` starts from.
+    options: Options,
 }
 
 impl Lock {
@@ -44,34 +47,47 @@ impl Lock {
     /// error's code is [`Code::Locked`].
     pub fn try_lock(path: impl AsRef<Path>) -> Result<Self> {
         let path = SocketPath::new(path.as_ref())?;
-        let file = Locker::default().lock(&path)?;
-        file.record();
-        Ok(Self::new(Shared::new(path, file)))
+        let mut file = Locker::default().lock(&path)?;
+        file.record("");
+        Ok(Self::new(Shared::new(path, file), Options::new()))
     }
 
     /// Removes a stale socket, if there is one, and listens at the lock's path.
     ///
     /// A lock has one listener at a time. Closing that keeps the lock, and so does a
     /// failure here.
+    ///
+    /// For a lock from [`Options::take_over`], what `options` leaves unset is as given there,
+    /// and the inherited socket is used if it has the mode and group asked for.
     pub fn listen(&self, options: Options) -> Result<Listener> {
         let path = &self.shared.path;
-        let access = options.access(path)?;
+        let options = options.or(self.options.clone());
+        let access = options.validate_immediate(path)?;
         let mut state = self.held()?;
         if state.listening.is_some() {
             let message = format!("the lock on {path} already has a listener; close that first");
             return Err(path.refuse(Code::InvalidOption, message));
         }
-        state.listen(Listening::start(path, access)?);
+        let version = options.version_text();
+        if let Some(file) =
+            state.file.as_mut().filter(|f| !version.is_empty() && f.version != version)
+        {
+            file.record(version);
+        }
+        let listening = Listening::start(path, access, state.spare.take())?;
+        state.listen(listening);
         Ok(Listener::new(&self.shared, &state))
     }
 
     /// Removes a stale socket at the lock's path, for code that binds by itself, and says
     /// whether it did. It refuses whatever [`listen`](Self::listen) would, and keeps the
-    /// lock either way.
+    /// lock either way. An inherited socket that has no listener counts as stale.
     pub fn clear_stale(&self) -> Result<bool> {
-        self.shared.path.address()?;
-        let _held = self.held()?;
-        stale::clear_stale(&self.shared.path)
+        let path = &self.shared.path;
+        path.address()?;
+        let mut state = self.held()?;
+        let removed_spare = state.spare.take().map_or(Ok(false), |spare| unbind(path, spare))?;
+        Ok(stale::clear_stale(path)? || removed_spare)
     }
 
     /// Closes the lock's listener, if it has one, and releases the lock now. Unlike
@@ -80,9 +96,9 @@ impl Lock {
         self.shared.close(&mut self.shared.state())
     }
 
-    pub(crate) fn new(shared: Arc<Shared>) -> Self {
+    pub(crate) fn new(shared: Arc<Shared>, options: Options) -> Self {
         shared.state().has_lock = true;
-        Self { shared }
+        Self { shared, options }
     }
 
     fn held(&self) -> Result<MutexGuard<'_, State>> {

@@ -1,6 +1,7 @@
 //! The lock and record steps.
 
 use std::os::fd::{AsFd, OwnedFd};
+use std::time::SystemTime;
 
 use rustix::fs::{FlockOperation, OFlags};
 
@@ -8,7 +9,7 @@ use crate::error::{Code, Error, Result, escape, join};
 use crate::owner::Owner;
 use crate::path::SocketPath;
 use crate::record::{self, Record};
-use crate::sys::{self, Errno, FileId, Kind};
+use crate::sys::{self, Errno, FileId, Holder, Kind};
 
 /// Bounds how often a starter begins again on a file that was replaced.
 const LOCK_ROUNDS: usize = 8;
@@ -20,6 +21,10 @@ pub(crate) struct LockFile {
     pub id: FileId,
     /// The process that opened it. A forked child shares the lock, and must not unlock it.
     pid: u32,
+    /// When it was last locked.
+    since: SystemTime,
+    /// The version in its record.
+    pub version: String,
 }
 
 /// Tries for the lock, and keeps a busy file open between tries. So a waiter waits for that
@@ -34,7 +39,8 @@ impl Locker {
     /// The lock step. It never waits.
     pub fn lock(&mut self, path: &SocketPath) -> Result<LockFile> {
         for _ in 0..LOCK_ROUNDS {
-            let file = self.file.take().map_or_else(|| LockFile::open(path), Ok)?;
+            let open = || LockFile::open(path, OFlags::CREATE | OFlags::RDWR);
+            let file = self.file.take().map_or_else(open, Ok)?;
             match sys::flock(&file.fd, FlockOperation::NonBlockingLockExclusive) {
                 Ok(()) => {}
                 Err(Errno::WOULDBLOCK) => {
@@ -47,7 +53,7 @@ impl Locker {
             // A lock on a file that was deleted since we opened it excludes nobody.
             let current = file.check_lock(path);
             if current == Ok(true) {
-                return Ok(file);
+                return Ok(LockFile { since: SystemTime::now(), ..file });
             }
             let _ = sys::flock(&file.fd, FlockOperation::Unlock);
             current.map_err(|e| path.lock_failed("checking lock", e))?;
@@ -57,19 +63,20 @@ impl Locker {
 }
 
 impl LockFile {
-    fn open(path: &SocketPath) -> Result<Self> {
-        let fd = sys::open(&path.lock, OFlags::CREATE | OFlags::RDWR)
-            .map_err(|e| explain_open(path, e))?;
+    fn open(path: &SocketPath, flags: OFlags) -> Result<Self> {
+        let fd = sys::open(&path.lock, flags).map_err(|e| explain_open(path, e))?;
         let info = sys::fstat(&fd).map_err(|e| path.lock_failed("opening lock", e))?;
         if info.kind != Kind::Regular {
             return Err(not_regular(path, info.kind));
         }
-        Ok(Self { fd, id: info.id, pid: std::process::id() })
+        let (pid, since) = (std::process::id(), SystemTime::UNIX_EPOCH);
+        Ok(Self { fd, id: info.id, pid, since, version: String::new() })
     }
 
     /// The record step: writes down who holds the lock.
-    pub fn record(&self) {
-        record::write_own(self.fd.as_fd());
+    pub fn record(&mut self, version: &str) {
+        self.version = version.to_owned();
+        record::write_own(self.fd.as_fd(), self.since, version);
     }
 
     /// Whether `PATH.lock` still leads to this file.
@@ -92,6 +99,31 @@ impl LockFile {
     pub fn release(self, path: &SocketPath) -> Result<()> {
         let unlocked = self.unlock(path);
         join(unlocked, sys::close(self.fd).map_err(|e| path.lock_failed("closing lock", e)))
+    }
+}
+
+/// What the kernel says of the lock without anybody taking it, and which file that is about.
+pub(crate) fn find_holder(path: &SocketPath) -> (Holder, Option<FileId>) {
+    match sys::lstat(&path.lock) {
+        Ok(info) if info.kind == Kind::Regular => {
+            (sys::find_holder(&path.lock, info.id), Some(info.id))
+        }
+        Err(Errno::NOENT) => (Holder::Nobody, None),
+        _ => (Holder::Unknown, None),
+    }
+}
+
+/// Whether the lock is held, found out by sharing it for a moment, which can refuse a starter.
+pub(crate) fn test_lock(path: &SocketPath) -> Result<bool> {
+    let file = match LockFile::open(path, OFlags::RDONLY) {
+        Err(e) if e.code() == Code::InvalidPath => return Ok(false), // it is gone
+        file => file?,
+    };
+    match sys::flock(&file.fd, FlockOperation::NonBlockingLockShared) {
+        Err(Errno::WOULDBLOCK) => Ok(true),
+        shared => shared
+            .and_then(|()| sys::flock(&file.fd, FlockOperation::Unlock).map(|()| false))
+            .map_err(|e| path.lock_failed("locking", e)),
     }
 }
 

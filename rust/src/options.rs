@@ -1,15 +1,14 @@
 //! The options, and the validate step.
 
-use std::path::Path;
-
 use crate::error::{Code, Result, escape};
 use crate::path::SocketPath;
 use crate::sys;
 
 /// One less than the value that tells chown to leave the group as it is.
 const MAX_GID: u32 = u32::MAX - 1;
+const MAX_VERSION: usize = 256;
 
-/// Sets who may connect to a socket, and then opens it.
+/// Sets who may connect to a socket and how to come by it, and then opens it.
 ///
 /// ```
 /// use std::os::unix::fs::PermissionsExt;
@@ -24,15 +23,21 @@ const MAX_GID: u32 = u32::MAX - 1;
 #[must_use]
 pub struct Options {
     mode: Option<u32>,
-    group: String,
+    group: Option<String>,
+    version: Option<String>,
+    pub(crate) replace: bool,
 }
 
-/// Options that are validated, with their defaults filled in.
+/// Who may connect, validated and with the defaults filled in.
 #[derive(Clone, Debug)]
 pub(crate) struct Access {
     pub mode: u32,
     /// The group as given, and its gid.
     pub group: Option<(String, u32)>,
+}
+
+impl Access {
+    pub const PRIVATE: Self = Self { mode: 0o600, group: None };
 }
 
 impl Options {
@@ -52,20 +57,61 @@ impl Options {
     /// Sets the socket's group, by name or numeric gid. The empty string means none. A
     /// gid is not looked up, so it works in a container that has no name for it.
     pub fn group(mut self, name_or_gid: impl Into<String>) -> Self {
-        self.group = name_or_gid.into();
+        self.group = Some(name_or_gid.into());
         self
     }
 
-    /// The validate step: checks the path, the mode and the group, and touches nothing.
-    pub(crate) fn validate(self, path: &Path) -> Result<(SocketPath, Access)> {
-        let path = SocketPath::new(path)?;
-        self.access(&path).map(|access| (path, access))
+    /// Puts the daemon's version in the owner record, where others read it as
+    /// [`Owner::version`](crate::Owner::version). It is at most 256 bytes, with no control
+    /// character and no space at either end. The library never compares versions.
+    pub fn version(mut self, version: impl Into<String>) -> Self {
+        self.version = Some(version.into());
+        self
     }
 
-    /// Checks what a listener needs beyond a lock: the path's length, the mode and the group.
-    pub(crate) fn access(self, path: &SocketPath) -> Result<Access> {
+    /// Makes [`wait`](Self::wait) and [`take_over`](Self::take_over) go ahead of every
+    /// standby and send the holder `SIGTERM`, refusing where [`stop`](crate::stop()) would.
+    /// A call that does not wait refuses this option.
+    pub fn replace(mut self, replace: bool) -> Self {
+        self.replace = replace;
+        self
+    }
+
+    /// These options, with whatever they leave unset taken from `base`, except `replace`.
+    pub(crate) fn or(self, base: Self) -> Self {
+        Self {
+            mode: self.mode.or(base.mode),
+            group: self.group.or(base.group),
+            version: self.version.or(base.version),
+            replace: self.replace,
+        }
+    }
+
+    pub(crate) fn version_text(&self) -> &str {
+        self.version.as_deref().unwrap_or_default()
+    }
+
+    /// The validate step, for what a listener needs beyond a lock. It touches nothing.
+    pub(crate) fn validate(&self, path: &SocketPath) -> Result<Access> {
         path.address()?;
-        let mode = self.mode.unwrap_or(if self.group.is_empty() { 0o600 } else { 0o660 });
+        let access = self.access(path)?;
+        check_version(path, self.version_text())?;
+        Ok(access)
+    }
+
+    /// The validate step of a call that does not wait.
+    pub(crate) fn validate_immediate(&self, path: &SocketPath) -> Result<Access> {
+        let access = self.validate(path)?;
+        if self.replace {
+            let message = format!("replacing the holder of {path} needs a call that waits");
+            return Err(path.refuse(Code::InvalidOption, message));
+        }
+        Ok(access)
+    }
+
+    fn access(&self, path: &SocketPath) -> Result<Access> {
+        let group = self.group.as_deref().unwrap_or_default();
+        let mode = self.mode.unwrap_or(if group.is_empty() { 0o600 } else { 0o660 });
         let invalid =
             |why| Err(path.refuse(Code::InvalidOption, format!("invalid mode 0{mode:03o}: {why}")));
         if mode > 0o777 {
@@ -74,12 +120,28 @@ impl Options {
         if mode & 0o200 == 0 {
             return invalid("the owner needs write permission (0200) to probe the socket");
         }
-        if self.group.is_empty() {
+        if group.is_empty() {
             return Ok(Access { mode, group: None });
         }
-        let gid = resolve_group(path, &self.group)?;
-        Ok(Access { mode, group: Some((self.group, gid)) })
+        let gid = resolve_group(path, group)?;
+        Ok(Access { mode, group: Some((group.to_owned(), gid)) })
     }
+}
+
+/// A version must read back from the record as it was given.
+fn check_version(path: &SocketPath, version: &str) -> Result<()> {
+    if version.len() <= MAX_VERSION
+        && !version.contains(char::is_control)
+        && version.trim_matches(' ') == version
+    {
+        return Ok(());
+    }
+    let message = format!(
+        "invalid version \"{}\": use at most {MAX_VERSION} bytes of text, \
+         with no control character and no space at either end",
+        escape(version)
+    );
+    Err(path.refuse(Code::InvalidOption, message))
 }
 
 fn resolve_group(path: &SocketPath, group: &str) -> Result<u32> {

@@ -20,6 +20,9 @@ pub struct Owner {
     pub host: String,
     /// When it took the lock.
     pub since: Option<SystemTime>,
+    /// What it gave as its [version](crate::Options::version), with control characters
+    /// escaped; empty if it gave none.
+    pub version: String,
     /// Whether it still exists.
     pub liveness: Liveness,
 }

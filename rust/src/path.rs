@@ -1,13 +1,13 @@
 //! The socket path: its validation, its spellings, and the errors that name it.
 
 use std::ffi::OsString;
+use std::fmt;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
-use std::{fmt, io};
 
 use rustix::net::SocketAddrUnix;
 
-use crate::error::{Code, Error, Result, escape};
+use crate::error::{Code, Error, Result, cause, escape};
 use crate::sys::{self, Errno, MAX_ADDRESS};
 
 const GIVE_FILE_PATH: &str = "give a file path such as /run/app/app.sock";
@@ -42,6 +42,14 @@ impl SocketPath {
         let mut name = self.socket.clone();
         name.as_mut_os_string().push(suffix);
         name
+    }
+
+    /// The path of another socket, whose name is this one's and then `suffix`.
+    pub fn beside(&self, suffix: &str) -> Self {
+        let mut path = Self { socket: self.with_suffix(suffix), ..self.clone() };
+        path.given.as_mut_os_string().push(suffix);
+        path.lock = path.with_suffix(".lock");
+        path
     }
 
     /// The name to bind or connect to. It prefers the absolute one: systemd-tmpfiles
@@ -80,12 +88,7 @@ impl SocketPath {
 
     /// A failed system call: `what`, and then the system's words for `errno`.
     pub fn io_error(&self, what: String, errno: Errno) -> Error {
-        let text = io::Error::from(errno).to_string();
-        let mut cause = text.split(" (os error").next().unwrap_or_default().to_owned();
-        if let Some(first) = cause.get_mut(..1) {
-            first.make_ascii_lowercase();
-        }
-        self.refuse(Code::Io, format!("{what}: {cause}")).caused_by(errno)
+        self.refuse(Code::Io, format!("{what}: {}", cause(errno))).caused_by(errno)
     }
 
     pub fn failed(&self, step: &str, errno: Errno) -> Error {

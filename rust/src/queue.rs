@@ -1,74 +1,42 @@
 //! The files in `PATH.queue`. They decide only who tries next, never who holds the path,
 //! so a failure here is not reported. A waiter creates a *doorway* file, picks an order, and
 //! renames the doorway to a *ticket* with that order. It keeps the file locked and touches it,
-//! so an unlocked file has a dead owner, and an old one a hung owner.
+//! so an unlocked file has a dead owner, and an old one a hung owner. An heir also listens at
+//! an *address*, a socket named after its ticket.
 
 use std::path::PathBuf;
 use std::time::{Duration, UNIX_EPOCH};
 
 use rustix::fs::{self, Dir, DirEntry, FlockOperation, Mode, OFlags};
 
+use crate::entry::{Entry, is_address};
 use crate::path::SocketPath;
-use crate::record::decimal;
 use crate::sys::{self, Errno, FileInfo, Kind, restart};
 
 /// A file untouched for this long has a hung owner.
-const HUNG_AFTER: Duration = Duration::from_secs(2);
-const MAX_ORDER: u64 = 999_999_999_999_999;
-
-/// The name of a doorway or a ticket. Tickets sort by their place in the queue.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Entry {
-    /// `None` for a doorway.
-    pub order: Option<u64>,
-    token: u128,
-    name: String,
-}
-
-impl Entry {
-    pub fn doorway(token: u128) -> Self {
-        Self { order: None, token, name: format!("c.{token:032x}") }
-    }
-
-    /// The ticket that this doorway becomes, unless `order` is above `MAX_ORDER`.
-    pub fn to_ticket(&self, order: u64) -> Option<Self> {
-        let name = format!("t.{order}-{}-{:032x}", std::process::id(), self.token);
-        (order <= MAX_ORDER).then_some(Self { order: Some(order), token: self.token, name })
-    }
-
-    fn parse(name: &str) -> Option<Self> {
-        let (order, token) = match name.split_once('.')? {
-            ("c", token) => (None, token),
-            ("t", rest) => {
-                let (order, rest) = rest.split_once('-')?;
-                let (pid, token) = rest.split_once('-')?;
-                (Some(decimal(pid, 10).and(decimal(order, 15))?), token)
-            }
-            _ => return None,
-        };
-        if token.len() != 32 || !token.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f')) {
-            return None;
-        }
-        Some(Self { order, token: u128::from_str_radix(token, 16).ok()?, name: name.to_owned() })
-    }
-
-    pub fn is_ticket(&self) -> bool {
-        self.order.is_some()
-    }
-}
+pub(crate) const HUNG_AFTER: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Queue {
+    path: SocketPath,
     directory: PathBuf,
 }
 
 impl Queue {
     pub fn new(path: &SocketPath) -> Self {
-        Self { directory: path.with_suffix(".queue") }
+        Self { path: path.clone(), directory: path.with_suffix(".queue") }
     }
 
     pub fn path_of(&self, entry: &Entry) -> PathBuf {
         self.directory.join(&entry.name)
+    }
+
+    pub fn address_of(&self, ticket: &Entry) -> SocketPath {
+        self.path.beside(&format!(".queue/{}", ticket.address()))
+    }
+
+    pub fn is_directory(&self) -> bool {
+        sys::lstat(&self.directory).is_ok_and(|info| info.kind == Kind::Directory)
     }
 
     pub fn is_absent(&self) -> bool {
@@ -98,24 +66,51 @@ impl Queue {
     pub fn remove_if_deserted(&self) {
         let rmdir = || restart(|| fs::rmdir(&self.directory));
         if let Err(Errno::NOTEMPTY | Errno::EXIST) = rmdir()
-            && let Ok(mut entries) = self.entries()
+            && let Ok(mut entries) = self.names(Entry::parse)
             && entries.all(|entry| entry.is_ok_and(|entry| !self.is_waiting(&entry)))
         {
+            let _ = self.remove_orphans();
             let _ = rmdir();
         }
     }
 
+    /// Removes addresses that have no ticket, which versions that know no heirs leave behind.
+    /// A ticket is older than its address, so a scan made afterwards cannot miss it.
+    fn remove_orphans(&self) -> sys::Result<()> {
+        let addresses = self.names(|name| is_address(name).then(|| name.to_owned()))?;
+        let mut orphans = addresses.collect::<sys::Result<Vec<_>>>()?;
+        if !orphans.is_empty() {
+            let tickets = self.scan()?;
+            orphans.retain(|name| tickets.iter().all(|ticket| ticket.address() != *name));
+        }
+        orphans.iter().for_each(|name| self.remove_address(name));
+        Ok(())
+    }
+
+    fn remove_address(&self, name: &str) {
+        if self.has_socket(name) {
+            let _ = sys::unlink(&self.directory.join(name));
+        }
+    }
+
+    fn has_socket(&self, name: &str) -> bool {
+        sys::lstat(&self.directory.join(name)).is_ok_and(|info| info.kind == Kind::Socket)
+    }
+
     /// Lists the well-formed names in order, doorways first. It gives all of them or fails.
     pub fn scan(&self) -> sys::Result<Vec<Entry>> {
-        let mut entries = self.entries()?.collect::<sys::Result<Vec<_>>>()?;
+        let mut entries = self.names(Entry::parse)?.collect::<sys::Result<Vec<_>>>()?;
         entries.sort_unstable();
         Ok(entries)
     }
 
-    /// The well-formed names, in no order, read only as far as they are asked for.
-    fn entries(&self) -> sys::Result<impl Iterator<Item = sys::Result<Entry>>> {
+    /// The names that `parse` accepts, in no order, read only as far as they are asked for.
+    fn names<T>(
+        &self,
+        parse: fn(&str) -> Option<T>,
+    ) -> sys::Result<impl Iterator<Item = sys::Result<T>>> {
         let directory = Dir::new(sys::open(&self.directory, OFlags::RDONLY | OFlags::DIRECTORY)?)?;
-        let parse = |file: DirEntry| Entry::parse(file.file_name().to_str().ok()?);
+        let parse = move |file: DirEntry| parse(file.file_name().to_str().ok()?);
         Ok(directory.filter_map(move |file| file.map(parse).transpose()))
     }
 
@@ -126,13 +121,24 @@ impl Queue {
 
     /// Whether the file has a live owner. One whose owner is dead or hung is removed.
     pub fn is_waiting(&self, entry: &Entry) -> bool {
-        self.test(entry, || _ = sys::unlink(&self.path_of(entry)))
+        self.test(entry, || {
+            if entry.is_ticket() {
+                self.remove_address(&entry.address());
+            }
+            let _ = sys::unlink(&self.path_of(entry));
+        })
     }
 
-    /// Counts live tickets, all of them or those before one, and removes nothing.
-    pub fn count_waiting(&self, before: Option<&Entry>) -> usize {
-        let tickets = self.scan().into_iter().flatten().filter(Entry::is_ticket);
-        tickets.filter(|t| before.is_none_or(|own| t < own) && self.test(t, || ())).count()
+    /// The tickets that have a live owner, in order. It removes nothing.
+    pub fn waiting(&self) -> impl Iterator<Item = Entry> {
+        self.scan().into_iter().flatten().filter(|e| e.is_ticket() && self.test(e, || ()))
+    }
+
+    /// How many are waiting, and the pid of the first if that is an heir.
+    pub fn census(&self) -> (usize, Option<u32>) {
+        let tickets: Vec<_> = self.waiting().collect();
+        let heir = tickets.first().filter(|first| self.has_socket(&first.address()));
+        (tickets.len(), heir.and_then(Entry::pid))
     }
 
     /// Whether the file has a live owner; if not, calls `abandoned` before unlocking it.
@@ -159,16 +165,4 @@ impl Queue {
 
 fn now() -> f64 {
     UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn tickets_sort_by_number_and_then_by_token() {
-        let (low, high) = ("0".repeat(32), "f".repeat(32));
-        let names = [format!("t.9-7-{low}"), format!("t.09-1-{high}"), format!("t.10-1-{low}")];
-        assert!(names.map(|name| Entry::parse(&name).unwrap()).is_sorted());
-    }
 }

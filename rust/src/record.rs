@@ -2,7 +2,7 @@
 
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rustix::fs::{OFlags, ftruncate};
 use rustix::io::{pread, pwrite};
@@ -26,6 +26,7 @@ pub(crate) struct Record {
     host: String,
     pub pidns: Option<u64>,
     since: Option<u64>,
+    version: String,
 }
 
 impl Record {
@@ -50,7 +51,7 @@ impl Record {
         if lines.next()? != RECORD_HEADER {
             return None;
         }
-        let (mut pid, mut host, mut pidns, mut since) = (None, None, None, None);
+        let (mut pid, mut host, mut pidns, mut since, mut version) = (None, None, None, None, None);
         for line in lines {
             let (key, value) = line.split_once('=')?;
             let value = trim(value);
@@ -59,6 +60,7 @@ impl Record {
                 "pid" => pid.replace(number(value, MAX_PID)?).is_some(),
                 "pidns" => pidns.replace(number(value, u64::MAX)?).is_some(),
                 "since" => since.replace(number(value, MAX_SINCE)?).is_some(),
+                "version" => version.replace(value).is_some(),
                 _ => false,
             };
             if twice {
@@ -66,7 +68,8 @@ impl Record {
             }
         }
         let [pid, pidns, since] = [pid, pidns, since].map(|n| n.filter(|&n| n != 0));
-        Some(Self { pid: pid? as u32, host: host.unwrap_or_default().to_owned(), pidns, since })
+        let [host, version] = [host, version].map(|text| text.unwrap_or_default().to_owned());
+        Some(Self { pid: pid? as u32, host, pidns, since, version })
     }
 
     /// Whether we can look the writer's pid up.
@@ -84,6 +87,7 @@ impl Record {
             pid: self.pid,
             host: escape(&self.host),
             since: self.since.map(|seconds| UNIX_EPOCH + Duration::from_secs(seconds)),
+            version: escape(&self.version),
             liveness: if self.is_local() { Liveness::of(self.pid) } else { Liveness::Unknown },
         }
     }
@@ -105,11 +109,14 @@ pub(crate) fn decimal(text: &str, max_digits: usize) -> Option<u64> {
 
 // The lock works without a record, so a failure to write one is ignored.
 
-pub(crate) fn write_own(file: BorrowedFd<'_>) {
+pub(crate) fn write_own(file: BorrowedFd<'_>, since: SystemTime, version: &str) {
     let (pid, host) = (std::process::id(), sys::hostname());
     let pidns = sys::pid_namespace().map(|inode| format!("pidns={inode}\n")).unwrap_or_default();
-    let since = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-    let text = format!("{RECORD_HEADER}\npid={pid}\nhost={host}\n{pidns}since={since}\n");
+    let since = since.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+    let mut text = format!("{RECORD_HEADER}\npid={pid}\nhost={host}\n{pidns}since={since}\n");
+    if !version.is_empty() {
+        text += &format!("version={version}\n");
+    }
     let _ = write(file, text);
 }
 

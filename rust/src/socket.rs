@@ -1,16 +1,17 @@
 //! A listening socket that can be closed while threads and tasks wait on it.
 //!
 //! No portable call interrupts a blocked `accept`, and closing under it could hand it a
-//! reused descriptor. So the socket never blocks: threads sleep in `poll`, beside a pipe
-//! that wakes them, and the socket closes only when they have left.
+//! reused descriptor. `shutdown` would act on an heir's copy too.
+//! So the socket never blocks: threads sleep in `poll`, beside a pipe that wakes them, and
+//! the socket closes only when they have left.
 
 use std::io::{self, PipeReader, PipeWriter, Write};
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::process;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::{PollFd, PollFlags, poll};
 
 use crate::sys::{self, FileId};
 
@@ -20,7 +21,9 @@ pub(crate) type Connection = (UnixStream, SocketAddr);
 pub(crate) struct Socket {
     /// The socket's file.
     pub id: FileId,
-    /// The process that bound it.
+    /// Whether it came from another instance.
+    pub inherited: bool,
+    /// The process that bound or received it.
     pid: u32,
     sleepers: Option<Arc<Sleepers>>,
     #[cfg(feature = "tokio")]
@@ -32,6 +35,7 @@ impl Socket {
     pub fn new(fd: OwnedFd, id: FileId) -> Self {
         Self {
             id,
+            inherited: false,
             pid: process::id(),
             sleepers: None,
             #[cfg(feature = "tokio")]
@@ -40,8 +44,12 @@ impl Socket {
         }
     }
 
+    pub fn inherit(fd: OwnedFd, id: FileId) -> Self {
+        Self { inherited: true, ..Self::new(fd, id) }
+    }
+
     /// Whether this is a forked child's copy.
-    pub fn is_inherited(&self) -> bool {
+    pub fn is_forked(&self) -> bool {
         self.pid != process::id()
     }
 
@@ -57,16 +65,11 @@ impl Socket {
         }
     }
 
-    /// Whether a connection may be waiting to be accepted.
-    pub fn has_queued(&self) -> bool {
-        poll(&mut [PollFd::new(&self.listener, PollFlags::IN)], Some(&Timespec::default())) != Ok(0)
-    }
-
     pub fn sleepers(&mut self) -> io::Result<Arc<Sleepers>> {
         if let Some(sleepers) = self.sleepers.as_ref().filter(|s| s.pid == process::id()) {
             return Ok(Arc::clone(sleepers));
         }
-        let socket = RwLock::new(Some(self.as_raw_fd()));
+        let socket = RwLock::new(Some(self.listener.as_raw_fd()));
         let sleepers = Arc::new(Sleepers { socket, pipe: io::pipe()?, pid: process::id() });
         Ok(Arc::clone(self.sleepers.insert(sleepers)))
     }
@@ -91,9 +94,9 @@ impl Socket {
     }
 }
 
-impl AsRawFd for Socket {
-    fn as_raw_fd(&self) -> RawFd {
-        self.listener.as_raw_fd()
+impl AsFd for Socket {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.listener.as_fd()
     }
 }
 

@@ -34,11 +34,11 @@ fn connections_queued_on_a_deleted_socket_are_served_first() {
 fn the_first_waiter_is_woken_by_the_holder_and_not_by_itself() {
     use crate::lock::Lock;
     use crate::sys;
-    use crate::wait::Waiter;
+    use crate::waiter::{Goal, Waiter};
     let dir = tempfile::tempdir_in("/tmp").unwrap();
     let name = dir.path().join("s");
     let a = Lock::try_lock(&name).unwrap();
-    let mut b = Waiter::for_lock(&name, None).unwrap();
+    let mut b = Waiter::new(&name, Goal::Lock, None).unwrap();
     let is_woken = |waiter: &Waiter| sys::saw_close(waiter.watcher.fd.as_ref().unwrap());
     assert!(b.step().unwrap().is_continue());
     assert!(b.step().unwrap().is_continue());

@@ -48,6 +48,11 @@ pub(crate) fn probe(path: &SocketPath) -> Result<bool> {
     Ok(true)
 }
 
+/// The probe's refusal if that is `live`, with every other answer ignored.
+pub(crate) fn probe_live(path: &SocketPath) -> Option<Error> {
+    probe(path).err().filter(|refusal| refusal.code() == Code::Live)
+}
+
 pub(crate) fn live(path: &SocketPath) -> Error {
     path.refuse(Code::Live, format!("{path} is in use by another process"))
 }

@@ -5,8 +5,11 @@ use std::os::fd::OwnedFd;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 
-use crate::bind::bind;
+use rustix::io::ioctl_fionbio;
+
+use crate::bind::{bind, unbind};
 use crate::error::Result;
+use crate::handover::check_spare;
 use crate::lockfile::LockFile;
 use crate::options::Access;
 use crate::path::SocketPath;
@@ -17,7 +20,7 @@ use crate::stale::clear_stale;
 pub(crate) struct Shared {
     pub path: SocketPath,
     state: Mutex<State>,
-    /// Wakes guards when a listener closes.
+    /// Wakes guards when a listener closes or drains.
     pub closed: Condvar,
 }
 
@@ -29,6 +32,8 @@ pub(crate) struct State {
     pub has_lock: bool,
     /// The open listener, if any.
     pub listening: Option<Listening>,
+    /// While there is no listener, a socket that was inherited, or offered to an heir.
+    pub spare: Option<Socket>,
     /// How many listeners there have been. A closed one must not act on its successor.
     pub generation: u64,
     /// A waiter's inotify descriptor. Closing one takes milliseconds, which a standby
@@ -36,9 +41,19 @@ pub(crate) struct State {
     pub watcher: Option<Arc<OwnedFd>>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Serving,
+    /// The socket's name is gone, and those already queued are still to be accepted.
+    Draining,
+    /// The socket and its queue are left to another process.
+    HandedOver,
+}
+
 #[derive(Debug)]
 pub(crate) struct Listening {
     pub socket: Socket,
+    pub phase: Phase,
     /// Sockets that a guard replaced while connections were queued on them.
     pub retired: Vec<Socket>,
     pub access: Access,
@@ -49,17 +64,38 @@ pub(crate) struct Listening {
 
 impl Listening {
     pub fn new(socket: Socket, access: Access, replaced_stale: bool) -> Self {
-        Self { socket, retired: Vec::new(), access, replaced_stale, on_close: None }
+        let (phase, retired) = (Phase::Serving, Vec::new());
+        Self { socket, phase, retired, access, replaced_stale, on_close: None }
     }
 
-    /// The probe and bind steps, for a caller that already holds the lock.
-    pub fn start(path: &SocketPath, access: Access) -> Result<Self> {
+    /// Listens on the spare if that will do, and otherwise takes the probe and bind steps.
+    /// The caller holds the lock.
+    pub fn start(path: &SocketPath, access: Access, spare: Option<Socket>) -> Result<Self> {
+        if let Some(spare) = spare {
+            // Every copy of a socket shares this flag, and its last owner may have cleared it.
+            if check_spare(path, &spare, &access) && ioctl_fionbio(&spare, true).is_ok() {
+                return Ok(Self::new(spare, access, false));
+            }
+            unbind(path, spare)?;
+        }
         let replaced_stale = clear_stale(path)?;
         Ok(Self::new(bind(path, &access)?, access, replaced_stale))
     }
 
+    /// Takes a connection if one is queued. Once drained, it fails as a closed listener does.
+    pub fn try_accept(&mut self) -> io::Result<Option<Connection>> {
+        if let Some(connection) = self.accept_retired()? {
+            return Ok(Some(connection));
+        }
+        match self.phase {
+            Phase::Serving => self.socket.try_accept(),
+            Phase::Draining => self.socket.try_accept()?.ok_or_else(closed).map(Some),
+            Phase::HandedOver => Err(closed()),
+        }
+    }
+
     /// Takes a connection from a replaced socket, and closes each one that has none left.
-    pub fn accept_retired(&mut self) -> io::Result<Option<Connection>> {
+    fn accept_retired(&mut self) -> io::Result<Option<Connection>> {
         while let Some(retired) = self.retired.first() {
             if let Some(connection) = retired.try_accept()? {
                 return Ok(Some(connection));
@@ -70,7 +106,17 @@ impl Listening {
     }
 }
 
+pub(crate) fn closed() -> io::Error {
+    io::Error::new(io::ErrorKind::NotConnected, "the listener is closed")
+}
+
 impl State {
+    /// Whether the listener of that generation has neither closed nor drained.
+    pub fn is_serving(&self, generation: u64) -> bool {
+        self.generation == generation
+            && self.listening.as_ref().is_some_and(|listening| listening.phase == Phase::Serving)
+    }
+
     pub fn listen(&mut self, listening: Listening) {
         self.listening = Some(listening);
         self.generation += 1;

@@ -6,7 +6,11 @@ use std::time::{Duration, Instant};
 use rustix::fs::{self, FlockOperation, OFlags, Timespec, Timestamps};
 
 use crate::backoff::random;
-use crate::queue::{Entry, Queue};
+use crate::bind::{bind, unbind};
+use crate::entry::Entry;
+use crate::options::Access;
+use crate::queue::Queue;
+use crate::socket::Socket;
 use crate::sys::{self, Errno, restart};
 
 /// How often a waiter touches its ticket, to show that it is not hung.
@@ -14,6 +18,14 @@ pub(crate) const HEARTBEAT: Duration = Duration::from_millis(500);
 
 /// Bounds how often one call starts over. Each time takes a lost race with another waiter.
 const ENTER_ROUNDS: usize = 100;
+
+/// Where to enter the queue.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum End {
+    /// Ahead of every standby, as a replacement does.
+    Front,
+    Back,
+}
 
 /// Dropping it leaves the queue.
 #[derive(Debug)]
@@ -27,15 +39,15 @@ pub(crate) struct Ticket {
     doorways: Vec<Entry>,
     /// The earlier tickets at the last scan, nearest last.
     pub earlier: Vec<Entry>,
-    /// Later arrivals see our ticket, so once we are first we stay first.
-    first: bool,
+    /// Where an heir listens for the holder's offer.
+    pub address: Option<Socket>,
 }
 
 impl Ticket {
-    /// `None` if no queue can be had.
-    pub fn enter(queue: &Queue) -> Option<Self> {
+    /// `None` if no queue can be had. An heir that can have no address is a plain waiter.
+    pub fn enter(queue: &Queue, end: End, is_heir: bool) -> Option<Self> {
         for _ in 0..ENTER_ROUNDS {
-            match Self::try_enter(queue) {
+            match Self::try_enter(queue, end, is_heir) {
                 // Another waiter removed the directory, or took our unlocked doorway for dead.
                 Err(Errno::NOENT | Errno::WOULDBLOCK) => {}
                 outcome => return outcome.ok(),
@@ -44,7 +56,7 @@ impl Ticket {
         None
     }
 
-    fn try_enter(queue: &Queue) -> sys::Result<Self> {
+    fn try_enter(queue: &Queue, end: End, is_heir: bool) -> sys::Result<Self> {
         queue.create()?;
         let entry = Entry::doorway(u128::from(random()) << 64 | u128::from(random()));
         let doorway = queue.path_of(&entry);
@@ -58,17 +70,25 @@ impl Ticket {
             touched: Instant::now(),
             doorways: Vec::new(),
             earlier: Vec::new(),
-            first: false,
+            address: None,
         };
         locked?;
 
-        let highest = queue.scan()?.into_iter().rfind(|entry| queue.stat(entry).is_some());
-        let order = highest.and_then(|entry| entry.order).unwrap_or(0) + 1;
+        let order = match end {
+            End::Front => 0,
+            End::Back => {
+                let highest = queue.scan()?.into_iter().rfind(|entry| queue.stat(entry).is_some());
+                highest.and_then(|entry| entry.order).unwrap_or(0) + 1
+            }
+        };
         let ticket = own.entry.to_ticket(order).ok_or(Errno::OVERFLOW)?;
         // Touch first, or after a slow scan the others would take the new ticket for hung.
         own.touch();
         restart(|| fs::rename(&doorway, queue.path_of(&ticket)))?;
         own.entry = ticket;
+        if is_heir {
+            own.address = bind(&queue.address_of(&own.entry), &Access::PRIVATE).ok();
+        }
         own.doorways = queue.scan()?.into_iter().filter(|entry| !entry.is_ticket()).collect();
         Ok(own)
     }
@@ -79,6 +99,11 @@ impl Ticket {
             self.touch();
         }
         !self.queue.lacks(&self.entry)
+    }
+
+    /// Whether a connection waits at the address.
+    pub fn has_offer(&self) -> bool {
+        self.address.as_ref().is_some_and(|address| sys::is_readable(address) == Ok(true))
     }
 
     fn touch(&mut self) {
@@ -94,25 +119,28 @@ impl Ticket {
     /// turn. Files of dead and hung owners are removed on the way. It fails if the scan does.
     pub fn blocker(&mut self) -> sys::Result<Option<Entry>> {
         self.doorways.retain(|doorway| self.queue.is_waiting(doorway));
-        if self.first || !self.doorways.is_empty() {
+        if !self.doorways.is_empty() {
             return Ok(self.doorways.last().cloned());
         }
+        // The first in line scans every time, since a replacement can go ahead of it.
         if !self.earlier.last().is_some_and(|nearest| self.queue.is_waiting(nearest)) {
             self.earlier = self.queue.scan()?;
             self.earlier.retain(|entry| entry.is_ticket() && *entry < self.entry);
             while self.earlier.pop_if(|nearest| !self.queue.is_waiting(nearest)).is_some() {}
         }
-        self.first = self.earlier.is_empty();
         Ok(self.earlier.last().cloned())
     }
 
     pub fn count_ahead(&self) -> usize {
-        self.queue.count_waiting(Some(&self.entry))
+        self.queue.waiting().take_while(|ticket| *ticket < self.entry).count()
     }
 }
 
 impl Drop for Ticket {
     fn drop(&mut self) {
+        if let Some(address) = self.address.take() {
+            let _ = unbind(&self.queue.address_of(&self.entry), address);
+        }
         // Unlink before closing: others take an unlocked ticket for a dead one.
         let _ = sys::unlink(&self.queue.path_of(&self.entry));
         self.file = None;

@@ -1,4 +1,4 @@
-//! Accepting, waiting and guarding on the Tokio runtime.
+//! Accepting, waiting, guarding and stopping on the Tokio runtime.
 //!
 //! Opening and closing never wait for anybody, so they have no async form: open as usual
 //! and convert with [`From`]. Every future here is cancelled by dropping it, which loses
@@ -23,7 +23,7 @@
 //! ```
 
 use std::ops::ControlFlow::{Break, Continue};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::path::Path;
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker, ready};
@@ -38,13 +38,14 @@ use ::tokio::time;
 
 use crate::error::{Error, Result};
 use crate::guard::Guard;
-use crate::listener::{self, closed};
+use crate::listener;
 use crate::lock::Lock;
 use crate::options::Options;
 use crate::registration::Registration;
 use crate::socket::Connection;
-use crate::state::Shared;
-use crate::wait::Waiter;
+use crate::state::{Phase, Shared, closed};
+use crate::stop::{Kill, Stopper};
+use crate::waiter::{Goal, Waiter};
 
 const READABLE: Interest = Interest::READABLE;
 
@@ -74,7 +75,7 @@ impl Listener {
         options: Options,
         timeout: Option<Duration>,
     ) -> Result<Self> {
-        let shared = drive(Waiter::for_listener(path.as_ref(), options, timeout)?).await?;
+        let shared = drive(Waiter::new(path.as_ref(), Goal::Listener(options), timeout)?).await?;
         let listener = listener::Listener::new(&shared, &shared.state());
         Ok(listener.into())
     }
@@ -112,6 +113,11 @@ impl Listener {
         }
     }
 
+    /// See [`drain`](crate::Listener::drain).
+    pub fn drain(&self) -> Result<()> {
+        self.inner.drain()
+    }
+
     /// See [`close`](crate::Listener::close).
     pub fn close(&self) -> Result<()> {
         self.inner.close()
@@ -122,6 +128,11 @@ impl Listener {
         self.inner.replaced_stale()
     }
 
+    /// See [`inherited`](crate::Listener::inherited).
+    pub fn inherited(&self) -> bool {
+        self.inner.inherited()
+    }
+
     /// Accepts, or has the runtime wake `readable` when a connection comes. Futures wait on
     /// that and not on the socket, since borrowing it across an await would block `close`.
     fn poll_accept(&self) -> Poll<io::Result<Connection>> {
@@ -129,13 +140,17 @@ impl Listener {
         let mut context = Context::from_waker(&waker);
         let mut state = self.inner.shared.state();
         let listening = self.inner.listening(&mut state).ok_or_else(closed)?;
-        if let Some(connection) = listening.accept_retired()? {
+        // A replaced or drained socket is never waited for, so the runtime is not asked.
+        if (listening.phase != Phase::Serving || !listening.retired.is_empty())
+            && let Some(connection) = listening.try_accept()?
+        {
             return Poll::Ready(Ok(connection));
         }
         let socket = &mut listening.socket;
         if socket.registration.is_none() {
+            let raw = socket.as_fd().as_raw_fd();
             // SAFETY: the socket withdraws its registration before it closes.
-            let fd = unsafe { AsyncFd::register_with_interest(socket.as_raw_fd(), READABLE) }?;
+            let fd = unsafe { AsyncFd::register_with_interest(raw, READABLE) }?;
             socket.registration =
                 Some(Registration { fd, waker: waker.clone(), pid: process::id() });
         }
@@ -152,7 +167,27 @@ impl Listener {
 
 /// The async form of [`Lock::wait`].
 pub async fn wait_lock(path: impl AsRef<Path>, timeout: Option<Duration>) -> Result<Lock> {
-    drive(Waiter::for_lock(path.as_ref(), timeout)?).await.map(Lock::new)
+    let shared = drive(Waiter::new(path.as_ref(), Goal::Lock, timeout)?).await?;
+    Ok(Lock::new(shared, Options::new()))
+}
+
+/// The async form of [`Options::take_over`].
+pub async fn take_over(
+    path: impl AsRef<Path>,
+    options: Options,
+    timeout: Option<Duration>,
+) -> Result<Lock> {
+    let waiter = Waiter::new(path.as_ref(), Goal::TakeOver(options.clone()), timeout)?;
+    Ok(Lock::new(drive(waiter).await?, options))
+}
+
+/// The async form of [`stop`](crate::stop()).
+pub async fn stop(path: impl AsRef<Path>, kill: Kill, timeout: Option<Duration>) -> Result<()> {
+    let mut stopper = Stopper::new(path.as_ref(), kill, timeout)?;
+    while let Continue(pause) = stopper.step()? {
+        time::sleep(pause).await;
+    }
+    Ok(())
 }
 
 async fn drive(mut waiter: Waiter) -> Result<Arc<Shared>> {

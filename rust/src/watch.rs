@@ -3,8 +3,12 @@
 use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
 
-use crate::sys::{self, FileId};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use crate::sys::{self, Errno, FileId};
 
 #[derive(Debug, Default)]
 pub(crate) struct Watcher {
@@ -33,6 +37,17 @@ impl Watcher {
         self.fd = self.fd.take().or_else(|| sys::new_watcher().ok().map(Arc::new));
         self.watch = self.fd.as_ref().and_then(|fd| Some((id, sys::watch(fd, path).ok()?)));
         self.is_active()
+    }
+
+    /// Sleeps for `pause`, or until an event. A poll that fails must not skip the sleep.
+    pub fn sleep(&self, pause: Duration) {
+        let polled = self.fd.as_ref().map(|fd| {
+            let timeout = Timespec::try_from(pause).unwrap_or_default();
+            poll(&mut [PollFd::new(fd, PollFlags::IN)], Some(&timeout))
+        });
+        if !matches!(polled, Some(Ok(_) | Err(Errno::INTR))) {
+            thread::sleep(pause);
+        }
     }
 
     pub fn stop(&mut self) {

@@ -1,20 +1,22 @@
 //! What only Linux has, or has differently.
 
+use std::ffi::c_long;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
-use std::{ffi::c_long, io};
 
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::fs::{self, Mode};
 use rustix::path::Arg;
 
 use super::proc_files;
+pub(crate) use super::proc_files::{holds_flock, proc_has_our_pids};
 use super::proc_locks;
-use super::unix::{Errno, FileId, FileInfo, Holder, Result, restart};
+use super::unix::{Errno, FileId, FileInfo, Holder, Result, check, restart, socket_option};
 
 pub(crate) const MAX_ADDRESS: usize = 107;
 pub(crate) const HAS_PID_NAMESPACES: bool = true;
+pub(crate) const FILES_TAKE_DIRECTORY_GROUP: bool = false;
 
 /// Not cached, since a forked child can be in another one.
 pub(crate) fn pid_namespace() -> Option<u64> {
@@ -47,11 +49,15 @@ pub(crate) fn lchmod(path: &Path, mode: Mode) -> Result<()> {
     let (cwd, flags) = (libc::AT_FDCWD, libc::AT_SYMLINK_NOFOLLOW);
     restart(|| {
         // SAFETY: the call only reads `path`, which is a C string.
-        match unsafe { libc::syscall(FCHMODAT2, cwd, path.as_ptr(), mode.bits(), flags) } {
-            0 => Ok(()),
-            _ => Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO)),
-        }
+        check(unsafe { libc::syscall(FCHMODAT2, cwd, path.as_ptr(), mode.bits(), flags) } as _)
     })
+}
+
+/// Not through rustix, whose type cannot hold the pid 0 of a peer in another PID namespace.
+pub(crate) fn peer_uid(socket: impl AsFd) -> Result<u32> {
+    // SAFETY: a `ucred` is three integers.
+    let peer: libc::ucred = unsafe { socket_option(socket, libc::SOL_SOCKET, libc::SO_PEERCRED) }?;
+    Ok(peer.uid)
 }
 
 /// A descriptor that becomes readable when a watched file is closed.

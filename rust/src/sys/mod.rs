@@ -2,6 +2,7 @@
 
 mod unix;
 mod users;
+mod passing;
 #[cfg(target_os = "linux")]
 mod proc_files;
 #[cfg(target_os = "linux")]
@@ -10,4 +11,4 @@ mod proc_locks;
 #[cfg_attr(not(target_os = "linux"), path = "bsd.rs")]
 mod platform;
 
-pub(crate) use {platform::*, unix::*, users::*};
+pub(crate) use {passing::*, platform::*, unix::*, users::*};

@@ -1,13 +1,14 @@
-//! What /proc tells about a file that /proc/locks lists under another device than `stat` gives.
+//! What /proc tells about open files, beyond the lock table.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use rustix::fs::{OFlags, makedev};
 
-use super::unix::{FileId, open};
+use super::unix::{FileId, Result, errno_of, open};
 
 /// The device of the mount that has `path`, from a line like `36 35 0:23 / /mnt rw`.
 pub(super) fn mount_device(path: &Path) -> Option<u64> {
@@ -25,8 +26,38 @@ pub(super) fn mount_device(path: &Path) -> Option<u64> {
 /// False only if the descriptors of `pid` can be listed and none leads to the file `id`.
 pub(super) fn may_have_open(pid: u32, id: FileId) -> bool {
     let Ok(descriptors) = fs::read_dir(format!("/proc/{pid}/fd")) else { return true };
-    let mut files = descriptors.filter_map(|entry| fs::metadata(entry.ok()?.path()).ok());
-    files.any(|file| FileId { device: file.dev(), inode: file.ino() } == id)
+    descriptors.flatten().any(|entry| is_link_to(&entry.path(), id))
+}
+
+/// Whether `pid` has a descriptor with an exclusive flock on the file `id`. `None` if it has
+/// no descriptors at all, as while it exits.
+pub(crate) fn holds_flock(pid: u32, id: FileId) -> Result<Option<bool>> {
+    let (links, mut holds) = (format!("/proc/{pid}/fd"), None);
+    for entry in fs::read_dir(format!("/proc/{pid}/fdinfo")).map_err(errno_of)? {
+        let entry = entry.map_err(errno_of)?;
+        let info = match fs::read(entry.path()) {
+            Err(e) if e.kind() == ErrorKind::NotFound => continue, // closed meanwhile
+            info => info.map_err(errno_of)?,
+        };
+        let is_locked = String::from_utf8_lossy(&info).lines().any(|line| {
+            let fields: Vec<&str> = line.split_whitespace().collect();
+            matches!(fields[..], ["lock:", _, "FLOCK", _, "WRITE", ..])
+        });
+        if is_locked && is_link_to(&Path::new(&links).join(entry.file_name()), id) {
+            return Ok(Some(true));
+        }
+        holds = Some(false);
+    }
+    Ok(holds)
+}
+
+/// False if /proc is another PID namespace's, whose numbers name other processes here.
+pub(crate) fn proc_has_our_pids() -> bool {
+    fs::read_link("/proc/self").is_ok_and(|pid| pid == Path::new(&std::process::id().to_string()))
+}
+
+fn is_link_to(link: &Path, id: FileId) -> bool {
+    fs::metadata(link).is_ok_and(|file| FileId { device: file.dev(), inode: file.ino() } == id)
 }
 
 #[cfg(test)]

@@ -1,9 +1,11 @@
 //! The calls and types that every supported system shares.
 
-use std::fmt;
-use std::os::fd::{AsFd, IntoRawFd, OwnedFd};
+use std::ffi::c_int;
+use std::os::fd::{AsFd, AsRawFd, IntoRawFd, OwnedFd};
 use std::path::Path;
+use std::{fmt, io};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{self, FileType, FlockOperation, Mode, OFlags, Stat};
 pub(crate) use rustix::io::{Errno, Result, retry_on_intr as restart};
 
@@ -51,6 +53,7 @@ pub(crate) struct FileInfo {
     pub kind: Kind,
     pub mode: u32,
     pub uid: u32,
+    pub gid: u32,
     pub links: u64,
     pub size: u64,
     /// Unix seconds.
@@ -71,6 +74,7 @@ impl From<Stat> for FileInfo {
             },
             mode: (stat.st_mode & 0o777) as _,
             uid: stat.st_uid,
+            gid: stat.st_gid,
             links: stat.st_nlink as _,
             size: stat.st_size as _,
             modified: stat.st_mtime as f64 + stat.st_mtime_nsec as f64 / 1e9,
@@ -131,6 +135,41 @@ pub(crate) fn socket(kind: rustix::net::SocketType) -> Result<OwnedFd> {
         rustix::io::ioctl_fionbio(&fd, true)?;
         Ok(fd)
     }
+}
+
+/// Listens with the largest backlog: the kernel lowers the number to its maximum.
+pub(crate) fn listen(socket: impl AsFd) -> Result<()> {
+    restart(|| rustix::net::listen(&socket, i32::MAX))
+}
+
+pub(crate) fn is_readable(fd: impl AsFd) -> Result<bool> {
+    let now = Timespec::default();
+    Ok(restart(|| poll(&mut [PollFd::new(&fd, PollFlags::IN)], Some(&now)))? > 0)
+}
+
+/// Reads a socket option that rustix lacks.
+///
+/// # Safety
+///
+/// Any bytes must make a valid `T`.
+#[cfg_attr(any(target_os = "netbsd", target_os = "openbsd"), allow(dead_code))]
+pub(super) unsafe fn socket_option<T>(socket: impl AsFd, level: c_int, name: c_int) -> Result<T> {
+    let (mut value, mut size) = (std::mem::MaybeUninit::<T>::zeroed(), size_of::<T>() as _);
+    let fd = socket.as_fd().as_raw_fd();
+    // SAFETY: the call writes at most `size` bytes, and the caller allows any.
+    unsafe {
+        check(libc::getsockopt(fd, level, name, value.as_mut_ptr().cast(), &mut size))?;
+        Ok(value.assume_init())
+    }
+}
+
+/// The outcome of a C library call that returns 0 or sets `errno`.
+pub(super) fn check(status: c_int) -> Result<()> {
+    if status == 0 { Ok(()) } else { Err(errno_of(io::Error::last_os_error())) }
+}
+
+pub(super) fn errno_of(error: io::Error) -> Errno {
+    Errno::from_io_error(&error).unwrap_or(Errno::IO)
 }
 
 pub(crate) fn hostname() -> String {

@@ -1,43 +1,55 @@
 //! The Rust peer of the conformance suite: see conformance/peer-protocol.md.
 //!
-//! Only an async wait can be abandoned, so a wait without `timeoutMs` runs on Tokio, as do
-//! the accept and guard of its listener. Everything else uses the blocking API.
+//! Only an async wait can be abandoned, so a wait or stop without `timeoutMs` runs on Tokio,
+//! as do the accept and guard of its listener. Everything else uses the blocking API.
 
 mod server;
+mod sigterm;
+mod wire;
 
-use std::io::{self, BufRead, Write};
+use std::io::{self, BufRead};
 use std::sync::{Arc, Mutex};
-use std::thread;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
+use std::{process, thread};
 
 use serde_json::{Value, json};
-use solosock::{Lock, Options, Owner};
+use solosock::{Kill, Liveness, Lock};
 use tokio::sync::watch;
 
 use server::{AnyListener, Server, block_on};
+use wire::{Reply, confusion, millis, options, refusal, send, text, with_owner};
 
-/// The fields of a reply, which are those of a refusal in the `Err`.
-type Reply = Result<Value, Value>;
+/// How many times an ending peer looks for a blocking wait that is about to return.
+const ARRIVAL_ROUNDS: usize = 1000;
 
 #[derive(Default)]
 struct Peer {
     lock: Mutex<Option<Lock>>,
     server: Mutex<Option<Arc<Server>>>,
+    /// The latest listener made from `lock`, which closes with it.
+    locks_server: Mutex<Option<Arc<Server>>>,
     /// Earlier locks, which dropping would release.
     earlier: Mutex<Vec<Lock>>,
     /// The refusal from the latest guard's latest failed check.
     guard_failure: Mutex<Option<watch::Receiver<Value>>>,
     /// Each async wait has a receiver, and drops it once it has left the queue.
     ending: watch::Sender<bool>,
+    /// The path of each blocking wait. The wait has a reference too, for as long as it runs.
+    blocking_waits: Mutex<Vec<Arc<str>>>,
+    /// Held for each request and for ending, so that neither cuts the other short.
+    busy: Mutex<()>,
 }
 
 fn main() {
     let peer = Arc::new(Peer::default());
-    send(&json!("hello"), Ok(json!({ "pid": std::process::id() })));
+    let terminated = Arc::clone(&peer);
+    sigterm::on_first(move || terminated.end());
+    send(&json!("hello"), Ok(json!({ "pid": process::id() })));
     for line in io::stdin().lock().lines().map_while(Result::ok) {
         let request: Value = serde_json::from_str(&line).unwrap_or_default();
+        let _busy = peer.busy.lock().unwrap();
         match request["op"].as_str() {
-            Some("wait" | "wait-lock") => {
+            Some("wait" | "wait-lock" | "take-over") => {
                 let (peer, ending) = (Arc::clone(&peer), peer.ending.subscribe());
                 thread::spawn(move || {
                     if let Some(reply) = peer.wait(&request, ending).transpose() {
@@ -45,6 +57,7 @@ fn main() {
                     }
                 });
             }
+            Some("stop") => _ = thread::spawn(move || send(&request["op"], stop(&request))),
             Some("guard") => {
                 let (server, (failure, receiver)) = (peer.server(), watch::channel(Value::Null));
                 *peer.guard_failure.lock().unwrap() = Some(receiver);
@@ -68,23 +81,28 @@ impl Peer {
                 self.serve(request, AnyListener::Blocking(listener))
             }
             "close" => self.server()?.close().map(|()| json!({})).map_err(refusal),
+            "drain" => self.server()?.drain().map(|()| json!({})).map_err(refusal),
             "lock" => self.hold(Lock::try_lock(text(request, "path")?).map_err(refusal)?),
             "listen" => {
                 let options = options(request)?;
                 let listener = self.with_lock(|lock| lock.listen(options))?;
-                self.serve(request, AnyListener::Blocking(listener))
+                let reply = self.serve(request, AnyListener::Blocking(listener));
+                *self.locks_server.lock().unwrap() = self.server().ok();
+                reply
             }
             "clear-stale" => Ok(json!({ "removed": self.with_lock(Lock::clear_stale)? })),
             "unlock" => {
                 if let Ok(server) = self.server() {
                     server.hang_up();
                 }
-                self.with_lock(Lock::close).map(|()| json!({}))
+                self.unlock()
             }
             "inspect" => {
                 let status = solosock::inspect(text(request, "path")?).map_err(refusal)?;
                 let (socket, lock) = (status.socket.to_string(), status.lock.to_string());
-                let fields = json!({ "socket": socket, "lock": lock, "waiters": status.waiters });
+                let (waiters, heir) = (status.waiters, status.heir.unwrap_or(0));
+                let fields =
+                    json!({ "socket": socket, "lock": lock, "waiters": waiters, "heir": heir });
                 Ok(with_owner(fields, status.owner.as_ref()))
             }
             "chdir" => {
@@ -102,22 +120,30 @@ impl Peer {
         mut ending: watch::Receiver<bool>,
     ) -> Result<Option<Value>, Value> {
         let (path, options) = (text(request, "path")?, options(request)?);
-        let listens = request["op"] == "wait";
-        if let Some(timeout) = number(request, "timeoutMs")?.map(Duration::from_millis) {
+        let op = text(request, "op")?;
+        if let timeout @ Some(_) = millis(request, "timeoutMs")? {
+            let running = Arc::from(path);
+            self.blocking_waits.lock().unwrap().push(Arc::clone(&running));
             drop(ending);
-            return Ok(Some(if listens {
-                let listener = options.wait(path, Some(timeout)).map_err(refusal)?;
-                self.serve(request, AnyListener::Blocking(listener))?
-            } else {
-                self.hold(Lock::wait(path, Some(timeout)).map_err(refusal)?)?
-            }));
+            let reply = match op {
+                "wait" => {
+                    let listener = options.wait(path, timeout).map_err(refusal)?;
+                    self.serve(request, AnyListener::Blocking(listener))
+                }
+                "take-over" => self.hold(options.take_over(path, timeout).map_err(refusal)?),
+                _ => self.hold(Lock::wait(path, timeout).map_err(refusal)?),
+            };
+            return reply.map(Some);
         }
         let wait = async {
-            if listens {
-                let listener = solosock::tokio::Listener::wait(path, options, None).await;
-                self.serve(request, AnyListener::Async(listener.map_err(refusal)?))
-            } else {
-                self.hold(solosock::tokio::wait_lock(path, None).await.map_err(refusal)?)
+            use solosock::tokio::{Listener, take_over, wait_lock};
+            match op {
+                "wait" => {
+                    let listener = Listener::wait(path, options, None).await.map_err(refusal)?;
+                    self.serve(request, AnyListener::Async(listener))
+                }
+                "take-over" => self.hold(take_over(path, options, None).await.map_err(refusal)?),
+                _ => self.hold(wait_lock(path, None).await.map_err(refusal)?),
             }
         };
         block_on(async {
@@ -129,13 +155,20 @@ impl Peer {
     }
 
     fn serve(&self, request: &Value, listener: AnyListener) -> Reply {
-        let replaced_stale = listener.replaced_stale();
+        let (replaced_stale, inherited) = listener.origin();
         let name = request["name"].as_str().unwrap_or_default();
         *self.server.lock().unwrap() = Some(Server::start(listener, name));
-        Ok(json!({ "replacedStale": replaced_stale }))
+        Ok(json!({ "replacedStale": replaced_stale, "inherited": inherited }))
+    }
+
+    fn unlock(&self) -> Reply {
+        let close = || self.with_lock(Lock::close).map(|()| json!({}));
+        let server = self.locks_server.lock().unwrap().clone();
+        server.map_or_else(close, |server| server.end_by(close))
     }
 
     fn hold(&self, lock: Lock) -> Reply {
+        *self.locks_server.lock().unwrap() = None;
         self.earlier.lock().unwrap().extend(self.lock.lock().unwrap().replace(lock));
         Ok(json!({}))
     }
@@ -153,15 +186,42 @@ impl Peer {
     }
 
     fn end(&self) {
+        let _busy = self.busy.lock().unwrap();
         self.ending.send_replace(true);
         if !self.ending.is_closed() {
             block_on(self.ending.closed());
         }
-        if let Ok(server) = self.server() {
-            let _ = server.close();
+        // A blocking wait may have just taken the path, which must be closed like any other.
+        for _ in 0..ARRIVAL_ROUNDS {
+            let waits = self.blocking_waits.lock().unwrap();
+            let is_arriving = waits.iter().any(|path| Arc::strong_count(path) > 1 && holds(path));
+            if let Ok(server) = self.server() {
+                let _ = server.close();
+            }
+            let _ = self.unlock();
+            self.earlier.lock().unwrap().iter().for_each(|lock| _ = lock.close());
+            if !is_arriving {
+                break;
+            }
+            thread::sleep(Duration::from_millis(1));
         }
-        let _ = self.with_lock(Lock::close);
+        process::exit(0);
     }
+}
+
+fn holds(path: &str) -> bool {
+    let owner = solosock::inspect(path).ok().and_then(|status| status.owner);
+    owner.is_some_and(|owner| owner.pid == process::id() && owner.liveness == Liveness::Alive)
+}
+
+fn stop(request: &Value) -> Reply {
+    let path = text(request, "path")?;
+    let kill = millis(request, "killAfterMs")?.map_or(Kill::Never, Kill::After);
+    let stopped = match millis(request, "timeoutMs")? {
+        None => block_on(solosock::tokio::stop(path, kill, None)),
+        timeout => solosock::stop(path, kill, timeout),
+    };
+    stopped.map(|()| json!({})).map_err(refusal)
 }
 
 fn guard(server: Result<Arc<Server>, Value>, failure: watch::Sender<Value>) -> Reply {
@@ -173,56 +233,4 @@ fn guard_failure(failure: Option<watch::Receiver<Value>>) -> Reply {
     let mut failure = failure.ok_or_else(|| confusion("there is no guard"))?;
     let latest = block_on(failure.wait_for(Value::is_object));
     Err(latest.map_err(|_| confusion("the guard ended with no failed check"))?.clone())
-}
-
-fn send(op: &Value, reply: Reply) {
-    let ok = reply.is_ok();
-    let (Ok(mut fields) | Err(mut fields)) = reply;
-    fields["op"] = op.as_str().unwrap_or_default().into();
-    fields["ok"] = ok.into();
-    // If the suite has gone, the end of standard input follows.
-    let _ = io::stdout().write_all(format!("{fields}\n").as_bytes());
-}
-
-fn text<'a>(request: &'a Value, key: &str) -> Result<&'a str, Value> {
-    request[key].as_str().ok_or_else(|| confusion(format!("{key} must be a string")))
-}
-
-fn number<T: TryFrom<u64>>(request: &Value, key: &str) -> Result<Option<T>, Value> {
-    let Some(value) = request.get(key) else { return Ok(None) };
-    let number = value.as_u64().and_then(|n| n.try_into().ok());
-    number.map(Some).ok_or_else(|| confusion(format!("{key} is not a number in range")))
-}
-
-fn options(request: &Value) -> Result<Options, Value> {
-    let mut options = Options::new();
-    if let Some(mode) = number(request, "mode")? {
-        options = options.mode(mode);
-    }
-    if request.get("group").is_some() {
-        options = options.group(text(request, "group")?);
-    }
-    Ok(options)
-}
-
-fn refusal(error: solosock::Error) -> Value {
-    let fields = json!({ "code": error.code().to_string(), "message": error.to_string() });
-    with_owner(fields, error.owner())
-}
-
-fn confusion(message: impl ToString) -> Value {
-    json!({ "code": "peer", "message": message.to_string() })
-}
-
-fn with_owner(mut fields: Value, owner: Option<&Owner>) -> Value {
-    if let Some(owner) = owner {
-        let since = owner.since.and_then(|since| since.duration_since(UNIX_EPOCH).ok());
-        fields["owner"] = json!({
-            "pid": owner.pid,
-            "host": owner.host,
-            "since": since.unwrap_or_default().as_secs(),
-            "liveness": owner.liveness.to_string(),
-        });
-    }
-    fields
 }

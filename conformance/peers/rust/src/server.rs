@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, LazyLock, Mutex, Weak};
-use std::thread;
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use solosock::Error;
@@ -23,10 +23,11 @@ pub enum AnyListener {
 }
 
 impl AnyListener {
-    pub fn replaced_stale(&self) -> bool {
+    /// Whether it replaced a stale socket, and whether it was inherited.
+    pub fn origin(&self) -> (bool, bool) {
         match self {
-            Self::Blocking(listener) => listener.replaced_stale(),
-            Self::Async(listener) => listener.replaced_stale(),
+            Self::Blocking(listener) => (listener.replaced_stale(), listener.inherited()),
+            Self::Async(listener) => (listener.replaced_stale(), listener.inherited()),
         }
     }
 
@@ -45,25 +46,29 @@ impl AnyListener {
 pub struct Server {
     listener: AnyListener,
     connections: Mutex<Vec<Weak<UnixStream>>>,
+    accepting: Mutex<Option<JoinHandle<()>>>,
 }
 
 impl Server {
     pub fn start(listener: AnyListener, name: &str) -> Arc<Self> {
-        let server = Arc::new(Self { listener, connections: Mutex::default() });
+        let server =
+            Arc::new(Self { listener, connections: Mutex::default(), accepting: Mutex::default() });
         let (running, greeting) = (Arc::clone(&server), format!("{name}\n"));
-        thread::spawn(move || running.run(&greeting));
+        *server.accepting.lock().unwrap() = Some(thread::spawn(move || running.run(&greeting)));
         server
     }
 
     fn run(&self, greeting: &str) {
         loop {
             match self.listener.accept() {
-                Ok(stream) => {
-                    let (stream, greeting) = (Arc::new(stream), greeting.to_owned());
+                Ok(mut stream) => {
+                    // Greet before anybody can hang up. A new connection has room for it.
+                    let _ = stream.write_all(greeting.as_bytes());
+                    let stream = Arc::new(stream);
                     let mut connections = self.connections.lock().unwrap();
                     connections.retain(|connection| connection.strong_count() > 0);
                     connections.push(Arc::downgrade(&stream));
-                    thread::spawn(move || echo(&stream, &greeting));
+                    thread::spawn(move || echo(&stream));
                 }
                 Err(e) if e.kind() == io::ErrorKind::NotConnected => return,
                 // Out of descriptors, most likely, which can pass.
@@ -86,16 +91,38 @@ impl Server {
     }
 
     pub fn close(&self) -> Result<(), Error> {
-        self.hang_up();
-        match &self.listener {
+        self.end_by(|| match &self.listener {
             AnyListener::Blocking(listener) => listener.close(),
             AnyListener::Async(listener) => listener.close(),
+        })
+    }
+
+    /// Calls `close`, which must close the listener, and leaves no connection open.
+    pub fn end_by<T>(&self, close: impl FnOnce() -> T) -> T {
+        self.hang_up();
+        let outcome = close();
+        self.await_last_accept();
+        self.hang_up();
+        outcome
+    }
+
+    pub fn drain(&self) -> Result<(), Error> {
+        let outcome = match &self.listener {
+            AnyListener::Blocking(listener) => listener.drain(),
+            AnyListener::Async(listener) => listener.drain(),
+        };
+        self.await_last_accept();
+        outcome
+    }
+
+    fn await_last_accept(&self) {
+        if let Some(thread) = self.accepting.lock().unwrap().take() {
+            thread.join().unwrap();
         }
     }
 }
 
-fn echo(mut stream: &UnixStream, greeting: &str) -> io::Result<()> {
-    stream.write_all(greeting.as_bytes())?;
+fn echo(mut stream: &UnixStream) -> io::Result<()> {
     let mut buffer = [0; 4096];
     loop {
         match stream.read(&mut buffer)? {
