@@ -3,6 +3,7 @@
 BIN := node_modules/.bin
 PEER := ../build/peers/node
 PEER_SOURCE := ../conformance/peers/node
+EXAMPLES := ../examples/node
 PACKAGES := node_modules/.package-lock.json
 
 .PHONY: build peer test lint format prebuilds verify-reproducible verify-install test-runtimes
@@ -30,12 +31,14 @@ peer: build
 test: build
 	node --test --test-reporter=spec --test-force-exit --test-timeout=120000 test/*.test.mjs
 
-# Biome reads nothing outside its own directory, so the peer has a configuration beside it, and
-# types.mts is linted as a copy. `make compat` checks its types, which needs the release.
+# Biome reads nothing outside its own directory, so the peer and the examples have their own
+# configurations, and types.mts is linted as a copy.
+# `make compat` checks its types, which needs the release.
 lint: dist/index.js
 	$(BIN)/tsc --project tsconfig.scripts.json
 	$(BIN)/biome ci --error-on-warnings --colors=off .
 	cd $(PEER_SOURCE) && "$(CURDIR)/$(BIN)/biome" ci --error-on-warnings --colors=off .
+	cd $(EXAMPLES) && "$(CURDIR)/$(BIN)/biome" ci --error-on-warnings --colors=off .
 	copy=$$(mktemp -d) && trap 'rm -r "$$copy"' EXIT && cp ../compat/types.mts $(PEER_SOURCE)/biome.json "$$copy" && \
 		cd "$$copy" && "$(CURDIR)/$(BIN)/biome" ci --error-on-warnings --colors=off .
 	$(CC) -std=c11 -O2 -Wall -Wextra -Werror -fsyntax-only -isystem node_modules/node-api-headers/include native/*.c
@@ -44,6 +47,7 @@ lint: dist/index.js
 format: $(PACKAGES)
 	$(BIN)/biome check --write .
 	cd $(PEER_SOURCE) && "$(CURDIR)/$(BIN)/biome" check --write .
+	cd $(EXAMPLES) && "$(CURDIR)/$(BIN)/biome" check --write .
 
 prebuilds: dist/index.js
 	node native/build.mjs --all

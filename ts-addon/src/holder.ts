@@ -28,6 +28,7 @@ export function pin(path: SocketPath, id: FileID | undefined, pid: number | unde
   return process.platform === "linux" ? pinByPidfd(path, id, pid) : pinByPeer(path);
 }
 
+export const servedByAnother = "a process that does not hold the lock serves it";
 const unseen = "its process cannot be seen from here";
 const ourselves = "it is this process";
 
@@ -75,7 +76,7 @@ function pinByPeer(path: SocketPath): Holder {
   const pid = attempt(() => sys.peer(connection, "pid"));
   attempt(() => sys.close(connection));
   if (!pid || owner?.liveness !== "alive") throw refuseToStop(path, unseen);
-  if (pid !== owner.pid) throw refuseToStop(path, "a process that does not hold the lock serves it");
+  if (pid !== owner.pid) throw refuseToStop(path, servedByAnother);
   if (pid === process.pid) throw refuseToStop(path, ourselves);
   const hasLetGo = () => {
     const now = inspectLock(path);

@@ -2,11 +2,12 @@
 
 import { Backoff, pollLimitMs, secondsSince } from "./backoff.js";
 import { attempt, hasCode, SolosockError } from "./errors.js";
-import { type Holder, pin, refuseToStop } from "./holder.js";
+import { type Holder, pin, refuseToStop, servedByAnother } from "./holder.js";
 import { findHolder, inspectLock, inspectSocket } from "./inspect.js";
 import { type LockFile, openLock } from "./lockfile.js";
 import type { SocketPath } from "./path.js";
 import { hungAfterMs, Queue } from "./queue.js";
+import { isExiting } from "./sys/proclocks.js";
 
 export async function stopHolder(
   path: SocketPath,
@@ -45,26 +46,34 @@ export async function find(path: SocketPath, signal: AbortSignal | undefined): P
   let last = { message: "", since: 0 };
   try {
     for (;;) {
-      const now = performance.now();
+      const isLastLook = last.message !== "" && performance.now() - last.since > patience(path);
       try {
         return look(path);
       } catch (error) {
-        if (!(error instanceof SolosockError) || error.code !== "unsupported" || signal?.aborted) throw error;
+        if (!(error instanceof SolosockError) || error.code !== "unsupported") throw error;
         if (error.message !== last.message) last = { message: error.message, since: performance.now() };
-        if (now - last.since > (new Queue(path).heir() ? hungAfterMs : pollLimitMs)) throw error;
+        else if (isLastLook) throw error;
+        if (!signal?.aborted) await backoff.sleep(backoff.next(pollLimitMs));
+        if (signal?.aborted) throw error;
       }
-      await backoff.sleep(backoff.next(pollLimitMs));
     }
   } finally {
     backoff.close();
   }
 }
 
+/** How long a refusal must last. It is longer while the holder is exiting, or an heir has yet to take a free lock. */
+function patience(path: SocketPath): number {
+  const { lock, owner } = inspectLock(path);
+  const changing = lock === "held" ? owner && isExiting(owner.pid) : new Queue(path).heir();
+  return changing ? hungAfterMs : pollLimitMs;
+}
+
 function look(path: SocketPath): Holder | undefined {
   const id = attempt(() => path.sys.lstat(path.lockName));
   const { lock, pid } = id?.isFile() ? findHolder(path, id) : { lock: "unknown", pid: undefined };
   if (lock === "held" || (lock === "unknown" && isHeld(path))) return pin(path, id, pid);
-  if (inspectSocket(path) === "live") throw refuseToStop(path, "a process that does not hold the lock serves it");
+  if (inspectSocket(path) === "live") throw refuseToStop(path, servedByAnother);
   return undefined;
 }
 

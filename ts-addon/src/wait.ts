@@ -35,7 +35,9 @@ export async function wait<T>(path: SocketPath, request: Request, take: Take<T>)
   const holder = request.replace ? await find(path, signal) : undefined;
   const waiter = new Waiter(path, request);
   try {
-    if (holder) waiter.replace(holder);
+    // A wait that has ended must not stop the holder, since nobody would take its place.
+    if (signal?.aborted) holder?.close();
+    else if (holder) waiter.replace(holder);
     do {
       const taken = waiter.try(take);
       // Not awaited, so that the address is gone before a new listener could close and offer to it.

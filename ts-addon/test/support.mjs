@@ -41,6 +41,23 @@ export async function until(condition) {
   }
 }
 
+/**
+ * Runs `work` while three clients call `request` without a pause, and returns the answers that they
+ * got. `work` is given the set as it grows. Any failed request fails the test.
+ */
+export async function underLoad(request, work) {
+  const answers = new Set();
+  let busy = true;
+  const client = async () => {
+    while (busy) answers.add(await request());
+  };
+  const worked = work(answers).finally(() => {
+    busy = false;
+  });
+  await Promise.all([worked, client(), client(), client()]);
+  return answers;
+}
+
 /** A server that ignores the lock. Renaming keeps libuv from unlinking its file on close. */
 export async function foreign(path, name = "foreign") {
   const server = named(name).listen(`${path}~`);

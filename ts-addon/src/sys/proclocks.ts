@@ -96,3 +96,12 @@ export function lockAmongDescriptors(pid: number, id: FileID): "held" | "not hel
   if (held) return "held";
   return fds.length > 0 ? "not held" : "no descriptors";
 }
+
+/** Whether a process has begun to exit. Its descriptors then cannot be read, though its lock may still be held. */
+export function isExiting(pid: number): boolean {
+  const stat = attempt(() => readFileSync(`/proc/${pid}/stat`, "latin1")) ?? "";
+  // The flags are the seventh field after the name, which may itself hold spaces and parentheses.
+  const flags = Number(stat.slice(stat.lastIndexOf(")") + 2).split(" ")[6]);
+  const exiting = 0x4; // PF_EXITING
+  return (flags & exiting) !== 0;
+}
