@@ -34,6 +34,7 @@ cp "$package/test/fixtures/runtime.mjs" .
 bun=$(find_other bun 1.5.0)
 echo "bun $("$bun" --version)"
 "$bun" runtime.mjs "$work/bun.sock" | grep -x ok
+(cd "$package" && BUN=$bun node --test --test-reporter=dot --test-force-exit --test-timeout=120000 test/reload.test.mjs)
 deno=$(find_other deno 2.9.6)
 "$deno" --version | head -n 1
 "$deno" run --allow-all runtime.mjs "$work/deno.sock" | grep -x ok

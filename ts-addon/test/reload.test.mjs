@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { renameSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { test } from "node:test";
 import { ask, example, packageDir, run, scratch, underLoad, until } from "./support.mjs";
 
@@ -13,8 +13,7 @@ function save(path, edition) {
   const source = example("Reloading inside one process", path)
     .replace('"solosock"', JSON.stringify(join(packageDir, "dist/index.js")))
     .replace('"hello\\n"', `"${edition}"`);
-  writeFileSync(`${path}.new`, source);
-  renameSync(`${path}.new`, `${path}.mjs`);
+  writeFileSync(`${path}.mjs`, source);
 }
 
 async function reloadUnderLoad(path, reload) {
@@ -47,7 +46,10 @@ test("importing the module again fails no request", async (t) => {
 test("bun --hot fails no request", { skip: !process.env.BUN && "BUN does not name a Bun" }, async (t) => {
   const path = scratch(t);
   save(path, 0);
-  const daemon = spawn(process.env.BUN, ["--hot", `${path}.mjs`], { stdio: ["ignore", "pipe", "inherit"] });
+  const daemon = spawn(process.env.BUN, ["--hot", `${path}.mjs`], {
+    cwd: dirname(path),
+    stdio: ["ignore", "pipe", "inherit"],
+  });
   t.after(() => daemon.kill("SIGKILL"));
   await once(daemon.stdout, "data");
   await reloadUnderLoad(path, () => {});
