@@ -3,9 +3,15 @@
 use std::fs;
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
+use std::path::Path;
+
+use rustix::fs::{OFlags, fcntl_getfl};
+use rustix::io::ioctl_fionbio;
 
 use crate::guard::Guard;
 use crate::listener::open_listener;
+use crate::options::Options;
+use crate::waiter::{Goal, Waiter};
 
 // A client is queued; the socket is deleted; the guard binds again; a second client comes;
 // only then does the daemon accept.
@@ -34,7 +40,6 @@ fn connections_queued_on_a_deleted_socket_are_served_first() {
 fn the_first_waiter_is_woken_by_the_holder_and_not_by_itself() {
     use crate::lock::Lock;
     use crate::sys;
-    use crate::waiter::{Goal, Waiter};
     let dir = tempfile::tempdir_in("/tmp").unwrap();
     let name = dir.path().join("s");
     let a = Lock::try_lock(&name).unwrap();
@@ -46,4 +51,43 @@ fn the_first_waiter_is_woken_by_the_holder_and_not_by_itself() {
     drop(a);
     assert!(is_woken(&b));
     assert!(b.step().unwrap().is_break());
+}
+
+// A's socket is blocking, as another language may leave it; B queues; A closes.
+#[test]
+fn an_inherited_socket_is_made_non_blocking() {
+    let dir = tempfile::tempdir_in("/tmp").unwrap();
+    let name = dir.path().join("s");
+    let a = open_listener(&name).unwrap();
+    ioctl_fionbio(&a.shared.state().listening.as_ref().unwrap().socket, false).unwrap();
+    let mut b = queued_heir(&name);
+    drop(a);
+    let shared = b.step().unwrap().break_value().unwrap();
+    let state = shared.state();
+    let socket = &state.listening.as_ref().unwrap().socket;
+    assert!(socket.inherited && fcntl_getfl(socket).unwrap().contains(OFlags::NONBLOCK));
+}
+
+// B and C queue; A closes and offers to B; B's files are removed, as if it hung; C finds the
+// socket live; B resumes, behind C.
+#[test]
+fn an_heir_keeps_its_offer_when_its_ticket_is_removed() {
+    let dir = tempfile::tempdir_in("/tmp").unwrap();
+    let name = dir.path().join("s");
+    let a = open_listener(&name).unwrap();
+    let mut b = queued_heir(&name);
+    let files: Vec<_> = fs::read_dir(name.with_extension("queue")).unwrap().collect();
+    let mut c = queued_heir(&name);
+    assert!(b.step().unwrap().is_continue());
+    drop(a);
+    files.into_iter().for_each(|file| fs::remove_file(file.unwrap().path()).unwrap());
+    assert!(c.step().unwrap().is_continue());
+    let shared = b.step().unwrap().break_value().unwrap();
+    assert!(shared.state().listening.as_ref().unwrap().socket.inherited);
+}
+
+fn queued_heir(name: &Path) -> Waiter {
+    let mut waiter = Waiter::new(name, Goal::Listener(Options::new()), None).unwrap();
+    assert!(waiter.step().unwrap().is_continue() && waiter.step().unwrap().is_continue());
+    waiter
 }

@@ -1,8 +1,8 @@
 //! Accepting, waiting, guarding and stopping on the Tokio runtime.
 //!
 //! Opening and closing never wait for anybody, so they have no async form: open as usual
-//! and convert with [`From`]. Every future here is cancelled by dropping it, which loses
-//! no connection and leaves no ticket behind. They need a runtime with I/O and time enabled.
+//! and convert with [`From`]. Every future here is cancelled by dropping it: an accept
+//! loses no connection, and a wait leaves no ticket. They need a runtime with I/O and time enabled.
 //!
 //! ```
 //! use solosock::tokio::Listener;

@@ -14,7 +14,7 @@ use std::{env, fs, io, thread};
 use rustix::process::{Pid, WaitOptions, waitpid};
 use solosock::{Lock, Options, inspect, open_listener};
 
-use support::{blocked, finished, is_locked, scratch, until};
+use support::{blocked, finished, heir, is_locked, scratch, until};
 
 macro_rules! isolated {
     ($(#[$attribute:meta])* fn $name:ident() $body:block) => {
@@ -160,5 +160,73 @@ isolated! {
         fs::create_dir(dir.path().join("d.lock")).unwrap();
         assert!(open_listener(dir.path().join("d")).is_err());
         assert_eq!(descriptors(), before);
+    }
+}
+
+// An heir waits; the process forks; the child drains and closes its copy.
+isolated! {
+    fn a_forked_child_offers_nothing() {
+        let (_dir, path) = scratch();
+        let listener = open_listener(&path).unwrap();
+        // This stands in for an heir, whose thread would not be safe to fork beside.
+        let queue = path.with_extension("queue");
+        fs::create_dir(&queue).unwrap();
+        let ticket = fs::File::create(queue.join(format!("t.1-1-{:032}", 0))).unwrap();
+        rustix::fs::flock(&ticket, rustix::fs::FlockOperation::LockExclusive).unwrap();
+        let address = UnixListener::bind(queue.join("h.00000000")).unwrap();
+        address.set_nonblocking(true).unwrap();
+        let is_offered_by = |close: &dyn Fn()| {
+            ticket.set_modified(std::time::SystemTime::now()).unwrap();
+            close();
+            address.accept().is_ok()
+        };
+        let in_child = || in_fork(|| listener.drain().and_then(|()| listener.close()).unwrap());
+        assert!(!is_offered_by(&in_child));
+        UnixStream::connect(&path).unwrap();
+        assert!(is_offered_by(&|| listener.close().unwrap()));
+    }
+}
+
+isolated! {
+    fn no_handover_leaks_a_descriptor() {
+        let (_dir, path) = scratch();
+        let before = descriptors();
+        let mut lock = Lock::try_lock(&path).unwrap();
+        let mut listener = lock.listen(Options::new()).unwrap();
+        // Each heir is offered the socket twice. The second asks for another mode.
+        for (mode, inherits) in [(0o600, true), (0o666, false), (0o666, true)] {
+            let next = heir(&path, Options::new().mode(mode));
+            listener.drain().unwrap();
+            lock.close().unwrap();
+            lock = finished(next);
+            listener = lock.listen(Options::new()).unwrap();
+            assert_eq!(listener.inherited(), inherits);
+        }
+        // A spare that is never listened on.
+        let last = heir(&path, Options::new());
+        lock.close().unwrap();
+        drop(finished(last));
+        assert!(!path.exists());
+        assert_eq!(descriptors(), before);
+    }
+}
+
+// A standby sleeps on its watcher; the limit on descriptors drops to 0, which fails every poll.
+isolated! {
+    #[cfg(target_os = "linux")]
+    fn a_standby_whose_poll_fails_does_not_spin() {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let (_dir, path) = scratch();
+        let _holder = Lock::try_lock(&path).unwrap();
+        let wanted = path.clone();
+        let waiter = thread::spawn(move || Options::new().wait(wanted, Some(Duration::from_secs(1))));
+        until(|| inspect(&path).unwrap().heir.is_some() || waiter.is_finished());
+        let limit = getrlimit(Resource::Nofile);
+        setrlimit(Resource::Nofile, Rlimit { current: Some(0), ..limit }).unwrap();
+        let message = finished(waiter).unwrap_err().to_string();
+        setrlimit(Resource::Nofile, limit).unwrap();
+        // Sleeps that back off from 1 ms allow a few dozen tries; spinning makes thousands.
+        let attempts = message.split_once("attempts: ").and_then(|(_, rest)| rest.split_once(','));
+        assert!(attempts.expect(&message).0.parse::<u32>().unwrap() < 100, "{message}");
     }
 }

@@ -3,6 +3,7 @@
 //! Nothing here starts a process, which would hold the other tests' descriptors until it
 //! execs: such tests are in process.rs.
 
+mod handover;
 mod ownership;
 #[path = "../support/mod.rs"]
 mod support;

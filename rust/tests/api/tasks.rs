@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use solosock::tokio::{Listener, wait_lock};
+use solosock::tokio::{Listener, take_over, wait_lock};
 use solosock::{Code, Lock, Options, inspect, open_listener};
 use tokio::net::UnixStream;
 use tokio::task::{JoinHandle, yield_now};
@@ -153,4 +153,53 @@ async fn a_dropped_guard_has_told_of_its_failure() {
     let mut last = None;
     assert!(is_pending(&mut Box::pin(listener.guard_with(|failure| last = Some(failure)))).await);
     assert_eq!(last.unwrap().code(), Code::Io);
+}
+
+// A task sleeps in accept; the heir is parked; the holder is dropped; a client comes; only then
+// is the heir polled again. Both copies of the socket have been in the same runtime.
+#[tokio::test]
+async fn a_holder_hands_over_to_an_heir_that_is_not_running() {
+    let (_dir, path) = scratch();
+    let holder = Listener::from(open_listener(&path).unwrap());
+    assert!(is_pending(&mut Box::pin(holder.accept())).await);
+    let mut heir = Box::pin(Listener::wait(path.clone(), Options::new(), None));
+    while is_pending(&mut heir).await && inspect(&path).unwrap().heir.is_none() {
+        yield_now().await;
+    }
+    drop(holder);
+    let _client = UnixStream::connect(&path).await.unwrap();
+    let listener = Arc::new(heir.await.unwrap());
+    assert!(listener.inherited());
+    outcome(accepting(&listener).await).await.unwrap();
+}
+
+// A holder with a lock closes its listener; the heir is cancelled; the holder lets go.
+#[tokio::test]
+async fn a_cancelled_heir_leaves_no_file_behind() {
+    let (dir, path) = scratch();
+    let lock = Lock::try_lock(&path).unwrap();
+    let listener = lock.listen(Options::new()).unwrap();
+    let heir = started(take_over(path.clone(), Options::new(), None)).await;
+    while inspect(&path).unwrap().heir.is_none() {
+        yield_now().await;
+    }
+    drop(listener);
+    assert!(path.exists());
+    heir.abort();
+    assert!(heir.await.unwrap_err().is_cancelled());
+    drop(lock);
+    assert_eq!(fs::read_dir(&dir).unwrap().count(), 1, "only the lock file stays");
+}
+
+// A task sleeps in accept; a client comes and the listener drains, unseen by the runtime.
+#[tokio::test]
+async fn a_drained_listener_accepts_whom_the_runtime_has_not_seen() {
+    let (_dir, path) = scratch();
+    let listener = Arc::new(Listener::from(open_listener(&path).unwrap()));
+    let accept = accepting(&listener).await;
+    let _client = std::os::unix::net::UnixStream::connect(&path).unwrap();
+    listener.drain().unwrap();
+    outcome(accept).await.unwrap();
+    let ended = outcome(accepting(&listener).await).await;
+    assert_eq!(ended.unwrap_err().kind(), ErrorKind::NotConnected);
 }
