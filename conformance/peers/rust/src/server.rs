@@ -125,9 +125,12 @@ impl Server {
 fn echo(mut stream: &UnixStream) -> io::Result<()> {
     let mut buffer = [0; 4096];
     loop {
-        match stream.read(&mut buffer)? {
-            0 => return Ok(()),
-            length => stream.write_all(&buffer[..length])?,
+        match stream.read(&mut buffer) {
+            Ok(0) => return Ok(()),
+            Ok(length) => stream.write_all(&buffer[..length])?,
+            // gVisor interrupts a read when the process is stopped and continued.
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
         }
     }
 }
