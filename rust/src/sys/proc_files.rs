@@ -6,9 +6,9 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use rustix::fs::{OFlags, makedev};
+use rustix::fs::{makedev, OFlags};
 
-use super::unix::{FileId, Result, errno_of, open};
+use super::unix::{errno_of, open, FileId, Result};
 
 /// The device of the mount that has `path`, from a line like `36 35 0:23 / /mnt rw`.
 pub(super) fn mount_device(path: &Path) -> Option<u64> {
@@ -23,10 +23,13 @@ pub(super) fn mount_device(path: &Path) -> Option<u64> {
     Some(makedev(major.parse().ok()?, minor.parse().ok()?))
 }
 
-/// False only if the descriptors of `pid` can be listed and none leads to the file `id`.
+/// False only if the descriptors of `pid` can be followed and none leads to the file `id`.
 pub(super) fn may_have_open(pid: u32, id: FileId) -> bool {
     let Ok(descriptors) = fs::read_dir(format!("/proc/{pid}/fd")) else { return true };
-    descriptors.flatten().any(|entry| is_link_to(&entry.path(), id))
+    // CAP_DAC_READ_SEARCH lists another user's descriptors, but does not follow them.
+    let is_hidden =
+        |link| fs::metadata(link).is_err_and(|e| e.kind() == ErrorKind::PermissionDenied);
+    descriptors.flatten().any(|entry| is_link_to(&entry.path(), id) || is_hidden(entry.path()))
 }
 
 /// Whether `pid` has a descriptor with an exclusive flock on the file `id`. `None` if it has
