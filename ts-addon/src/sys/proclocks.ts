@@ -75,10 +75,20 @@ export function mountDevice(fd: number): string | undefined {
   return lines.map((line) => line.split(" ")).find(([id]) => id === mount)?.[2];
 }
 
-/** Whether a process has the file open, or undefined if its descriptors cannot be listed. */
+/** Whether a process has the file open, or undefined if its descriptors cannot be followed. */
 export function holds(pid: number, id: FileID): boolean | undefined {
   const dir = `/proc/${pid}/fd`;
-  return attempt(() => readdirSync(dir))?.some((fd) => attempt(() => isSameFile(identify(`${dir}/${fd}`), id)));
+  return attempt(() =>
+    readdirSync(dir).some((fd) => {
+      try {
+        return isSameFile(identify(`${dir}/${fd}`), id);
+      } catch (error) {
+        // CAP_DAC_READ_SEARCH lists another user's descriptors, but does not follow them.
+        if (hasCode(error, "EACCES")) throw error;
+        return false;
+      }
+    }),
+  );
 }
 
 /** Looks for the exclusive lock on a file among a process's descriptors. It throws if it may not read them. */
