@@ -41,21 +41,23 @@ impl Shared {
             listening.phase = Phase::HandedOver;
             return Ok(());
         }
+        remove(&self.path, &listening.socket)
+            .inspect_err(|_| listening.phase = Phase::Abandoned)?;
         listening.phase = Phase::Draining;
-        let removed = remove(&self.path, &listening.socket);
         // On Linux this refuses a connect that found the name just before the unlink.
         let _ = shutdown(&listening.socket, Shutdown::Read);
-        removed.map(drop)
+        Ok(())
     }
 
-    /// Ends the listener, if there is one. Its socket becomes the spare unless it was drained.
+    /// Ends the listener, if there is one. Its socket becomes the spare unless draining has
+    /// dealt with its name.
     fn end_listener(&self, state: &mut State) -> Result<()> {
         let Some(mut listening) = state.listening.take() else { return Ok(()) };
         self.wake_all(&mut listening);
         for socket in listening.retired {
             let _ = socket.close();
         }
-        if listening.phase == Phase::Draining {
+        if matches!(listening.phase, Phase::Draining | Phase::Abandoned) {
             return close_socket(&self.path, listening.socket);
         }
         state.spare = Some(listening.socket);

@@ -48,6 +48,8 @@ pub(crate) enum Phase {
     Draining,
     /// The socket and its queue are left to another process.
     HandedOver,
+    /// The name could not be removed, so the queue might never empty.
+    Abandoned,
 }
 
 #[derive(Debug)]
@@ -90,7 +92,7 @@ impl Listening {
         match self.phase {
             Phase::Serving => self.socket.try_accept(),
             Phase::Draining => self.socket.try_accept()?.ok_or_else(closed).map(Some),
-            Phase::HandedOver => Err(closed()),
+            Phase::HandedOver | Phase::Abandoned => Err(closed()),
         }
     }
 

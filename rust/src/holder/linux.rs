@@ -34,6 +34,7 @@ impl Process {
         // What /proc showed was the pinned process only if that still lives afterwards.
         match (sys::holds_flock(pid, lock), process.has_exited()) {
             (Ok(Some(true)), false) => Ok(process),
+            (_, false) if sys::is_exiting(pid) => Err(Doubt::Exiting(pid)),
             (Err(e), false) => Err(Doubt::Unexamined(pid, e)),
             _ => Err(Doubt::NotHolding(pid)),
         }

@@ -15,7 +15,6 @@ use crate::backoff::{Backoff, POLL_LIMIT};
 use crate::error::Result;
 use crate::lockfile::{find_holder, test_lock};
 use crate::path::SocketPath;
-use crate::queue::{HUNG_AFTER, Queue};
 use crate::stale::probe_live;
 use crate::sys::{Errno, Holder};
 
@@ -47,8 +46,7 @@ impl Finder {
         };
         let since = self.doubt.filter(|(last, _)| *last == doubt).map_or(looked, |(_, at)| at);
         self.doubt = Some((doubt, since));
-        let awaits_heir = doubt == Doubt::Foreign && Queue::new(path).census().1.is_some();
-        if left.is_zero() || looked - since >= if awaits_heir { HUNG_AFTER } else { POLL_LIMIT } {
+        if left.is_zero() || looked - since >= doubt.patience(path) {
             return Err(doubt.refusal(path));
         }
         Ok(Continue(self.backoff.next(POLL_LIMIT).min(left)))
@@ -96,7 +94,7 @@ impl Pinned {
         }
         match self.process.signal(signal) {
             Ok(()) | Err(Errno::SRCH) => Ok(()),
-            Err(e) => Err(Doubt::Unexamined(self.pid(), e).refusal(&self.path)),
+            Err(e) => Err(self.path.failed("signalling the holder of", e)),
         }
     }
 }

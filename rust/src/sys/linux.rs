@@ -10,7 +10,7 @@ use rustix::fs::{self, Mode};
 use rustix::path::Arg;
 
 use super::proc_files;
-pub(crate) use super::proc_files::{holds_flock, proc_has_our_pids};
+pub(crate) use super::proc_files::{holds_flock, is_exiting, proc_has_our_pids};
 use super::proc_locks;
 use super::unix::{Errno, FileId, FileInfo, Holder, Result, check, restart, socket_option};
 

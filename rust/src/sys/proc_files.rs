@@ -6,9 +6,9 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use rustix::fs::{makedev, OFlags};
+use rustix::fs::{OFlags, makedev};
 
-use super::unix::{errno_of, open, FileId, Result};
+use super::unix::{FileId, Result, errno_of, open};
 
 /// The device of the mount that has `path`, from a line like `36 35 0:23 / /mnt rw`.
 pub(super) fn mount_device(path: &Path) -> Option<u64> {
@@ -52,6 +52,15 @@ pub(crate) fn holds_flock(pid: u32, id: FileId) -> Result<Option<bool>> {
         holds = Some(false);
     }
     Ok(holds)
+}
+
+/// Whether `pid` has begun to exit. Its name in the `stat` line may contain anything.
+pub(crate) fn is_exiting(pid: u32) -> bool {
+    const PF_EXITING: u32 = 4;
+    let stat = fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
+    let stat = String::from_utf8_lossy(&stat);
+    let flags = stat.rsplit_once(')').and_then(|(_, rest)| rest.split_whitespace().nth(6));
+    flags.and_then(|flags| flags.parse::<u32>().ok()).is_some_and(|flags| flags & PF_EXITING != 0)
 }
 
 /// False if /proc is another PID namespace's, whose numbers name other processes here.
