@@ -68,6 +68,12 @@ fn a_silent_client_is_served_by_the_old_daemon_and_a_late_one_by_the_new() {
         let is_queued = lines.any(|line| line.split_whitespace().nth(6) == Some("0"));
         is_queued || old.0.try_wait().unwrap().is_some()
     });
+    // It has one thread, so once that sleeps its shutdown has gone as far as it will.
+    let stat = format!("/proc/{}/stat", old.0.id());
+    until(|| {
+        let stat = fs::read_to_string(&stat).expect("it exited with a client unserved");
+        stat.contains(") S ") || stat.contains(") Z ")
+    });
     let late = UnixStream::connect(&path).unwrap();
     assert_eq!(inspect(&path).unwrap().owner.unwrap().pid, old.0.id());
 
