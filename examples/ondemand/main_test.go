@@ -34,7 +34,7 @@ func TestIdleExitDropsNoCall(t *testing.T) {
 	var served, turnedAway, dropped int
 	giveUp := time.Now().Add(testenv.Patience)
 	oneSided := func() bool { return served == 0 || turnedAway == 0 }
-	for delay := idle; served+turnedAway+dropped < *calls || oneSided() && time.Now().Before(giveUp); {
+	for delay := idle; served+turnedAway+dropped < testenv.Rounds(*calls, 20) || oneSided() && time.Now().Before(giveUp); {
 		exited := make(chan error)
 		go func() { exited <- serve(sock) }()
 		time.Sleep(idle / 2)
