@@ -17,10 +17,10 @@ MODULES := . conformance bench examples/grpc
 SUPPORTED := linux/arm64 linux/386 darwin/arm64 freebsd/amd64 openbsd/amd64 netbsd/amd64 windows/amd64
 UNSUPPORTED := plan9/amd64 illumos/amd64 js/wasm
 
-.PHONY: test test-go test-unit test-size test-grpc test-ts test-rust test-suite test-wine test-guests test-mutants \
+.PHONY: test test-go test-unit test-size test-grpc test-ts test-rust test-suite test-servers test-wine test-guests test-mutants \
 	fuzz peers lint lint-go cross compat verify verify-install verify-reproducible prebuilds soak stress bench
 
-test: test-unit test-size test-grpc test-ts test-rust test-suite
+test: test-unit test-size test-grpc test-ts test-rust test-suite test-servers
 
 test-go: test-unit
 	$(MAKE) -C conformance test-go
@@ -43,6 +43,9 @@ test-rust: peers
 
 test-suite: peers
 	$(MAKE) -C conformance test
+
+test-servers: peers
+	$(MAKE) -C conformance/servers test
 
 test-wine:
 	scripts/test-wine
