@@ -67,7 +67,7 @@ func TestReloadInOneProcess(t *testing.T) {
 	for range 3 {
 		clients.Go(func() {
 			for heard := 0; heard < reloads; {
-				server, err := get(sock, "server %d")
+				server, err := get(sock)
 				if err != nil || server < heard {
 					t.Errorf("after server %d, server %d answered (%v)", heard, server, err)
 					break
@@ -99,7 +99,7 @@ func TestShutdownHandsOver(t *testing.T) {
 	must(t, err)
 	old := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "1") })}
 	go func() { _ = old.Serve(ln) }()
-	_, err = get(sock, "%d")
+	_, err = get(sock)
 	must(t, err)
 
 	var next *solosock.Listener

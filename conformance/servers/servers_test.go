@@ -6,12 +6,12 @@ import (
 	"bufio"
 	"errors"
 	"flag"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -53,14 +53,14 @@ func TestRestartsFailNoRequest(t *testing.T) {
 
 // restart replaces an HTTP server n times under three busy clients.
 func restart(t *testing.T, n int, sock string, command func() *exec.Cmd) error {
-	client := func() (int, error) { return get(sock, "hello from pid %d\n") }
+	client := func() (int, error) { return get(sock) }
 	_, err := restarts.Run(t, n, sock, command, client, client, client)
 	return err
 }
 
-// get makes one request on a new connection, and scans a number from the answer. It does
-// without http.Client, whose retries could hide a failure.
-func get(sock, format string) (number int, err error) {
+// get makes one request on a new connection, and returns the number that ends the answer.
+// It does without http.Client, whose retries could hide a failure.
+func get(sock string) (int, error) {
 	conn, err := net.Dial("unix", sock)
 	if err != nil {
 		return 0, err
@@ -75,6 +75,10 @@ func get(sock, format string) (number int, err error) {
 		return 0, err
 	}
 	defer reply.Body.Close()
-	_, err = fmt.Fscanf(reply.Body, format, &number)
-	return number, err
+	body, err := io.ReadAll(reply.Body)
+	if err != nil {
+		return 0, err
+	}
+	text := strings.TrimSpace(string(body))
+	return strconv.Atoi(text[strings.LastIndex(text, " ")+1:])
 }
