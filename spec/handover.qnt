@@ -29,7 +29,7 @@ module handover {
     world: World,
     holder: Stage,
     heir: Stage,
-    ticket: str,       // the heir's: "none", "fresh", "hung", "overtaken" or "left"
+    ticket: str,       // the heir's: "none" (not yet), "fresh", "hung", "overtaken" or "left" (for good)
     junk: bool,        // junk waits at the heir's address
     inherited: bool,   // the heir's socket came from an offer
     relistened: bool,  // clients of that socket see the heir as their peer
@@ -61,10 +61,12 @@ module handover {
   pure def move(i: int, name: str, result: str, after: Handover): List[Move[Handover]] =
     [{ who: NAMES[i], name: name, result: result, after: after }]
 
+  /// Makes moves of the listener model's steps.
   pure def over(steps: List[Step], h: Handover): List[Move[Handover]] =
     steps.foldl([], (list, s) => list.append({ who: s.who, name: s.name, result: s.result, after: { ...h, world: s.after } }))
 
   pure def having(h: Handover, i: int, me: Instance): Handover = { ...h, world: h.world.update(i, me) }
+  /// After a mishap, only safety is promised.
   pure def spoilt(h: Handover): Handover = { ...h, graceful: false }
   pure def hasOffer(h: Handover): bool = h.world.instances[OFFER].socket != "none"
   pure def closed(me: Instance): Instance = { ...me, socket: "none", atPath: false, idAtPath: false }
@@ -81,6 +83,7 @@ module handover {
           .having(OFFER, { ...me, pc: Idle, locked: false })))
           .concat(move(HOLDER, "offer", "fault", alone))
       // A listener with a lock of its own closes its socket. A separate lock keeps it as a spare.
+      // `keepName` is the rule that a holder which has made an offer does not unlink.
       | Offered =>
         if (not(s.config.has("keepName"))) [checkSocket(s.config, h.world, HOLDER, me)].over(plain)
         else [closeSocket(h.world, HOLDER, { ...me, idAtPath: false })].over(plain)
@@ -92,9 +95,11 @@ module handover {
     // Once the offer is sent, even a crash of the holder loses nothing.
     if (me.pc == Idle) []
     else calls.concat(crash(h.world, HOLDER).over(
-      { ...plain, hungAtClose: false, graceful: h.graceful and h.hasOffer() }))
+      { ...plain, hungAtClose: false, graceful: h.graceful and (h.hasOffer() or h.inherited) }))
   }
 
+  /// The scan, the ticket's test, the connect and the credentials, as one move. If any of them fails
+  /// with an heir in place, that is the "fault" of the offer. `alone` is the start of an ordinary close.
   pure def findHeir(s: Scene, h: Handover, alone: Handover): List[Move[Handover]] = {
     val hung = h.ticket == "hung"
     val found = (h.ticket == "fresh" or (hung and not(s.config.has("heartbeat"))))
@@ -108,6 +113,7 @@ module handover {
   /// Leaving the queue closes the heir's address, and with it whatever is unread there.
   pure def leave(h: Handover): Handover = { ...h, ticket: "left", junk: false, hungAtClose: false }.having(OFFER, IDLE)
 
+  /// `enter` takes the ticket and listens at the address: between the two, a holder finds no heir.
   /// A process that is merely not scheduled needs no move. `hang` is its heartbeat going stale, which
   /// only a holder looks at. `overtake` is a replacement going ahead of it, played by C.
   pure def queueing(s: Scene, h: Handover): List[Move[Handover]] = {
@@ -138,11 +144,12 @@ module handover {
       | Relistening =>
         move(HEIR, "listen", "ok", { ...h, heir: Spare, relistened: c.has("listenAgain") })
           .concat(move(HEIR, "listen", "fault", dropped.spoilt()))
-      | Spare =>
+      // checkOffer and checkSpare ask the same of the path, so one switch turns both off.
+      | Spare => move(HEIR, "checkSpare", "fault", { ...dropped.spoilt(), heir: Plain }).concat(
         if (not(me.idAtPath) and c.has("checkOffer")) move(HEIR, "checkSpare", "other", { ...dropped, heir: Plain })
         else if (w.path.isFinal() or not(c.has("access")) or w.path.kind == "absent")
           move(HEIR, "checkSpare", "ours", { ...h, heir: Plain }.having(HEIR, { ...me, pc: Serving }).leave())
-        else move(HEIR, "checkSpare", "differs", { ...h, heir: Discarding })
+        else move(HEIR, "checkSpare", "differs", { ...h, heir: Discarding }))
       | Discarding =>
         move(HEIR, "unlinkOwn", if (me.atPath) "own" else w.occupant(), { ...dropped, heir: Plain, world: dropped.world.withoutPath() })
       | _ =>
@@ -161,7 +168,8 @@ module handover {
   pure def mayTry(h: Handover, c: Config): bool =
     h.ticket == "fresh" or (h.ticket == "overtaken" and (h.hasOffer() or h.junk) and c.has("outOfTurn"))
 
-  /// Reads one message, and checks what can be told from the message itself.
+  /// Reads one message, and checks what can be told from the message itself. Junk names the file at
+  /// the path, so only the name to which its socket is bound gives it away.
   pure def receive(s: Scene, h: Handover): List[Move[Handover]] = {
     val c = s.config
     val me = h.world.instances[HEIR]
