@@ -30,6 +30,11 @@ var plausible = map[trap.Op][]unix.Errno{
 	trap.Chown:    {unix.EPERM, unix.EDQUOT},
 	trap.Chmod:    {unix.EIO, unix.EROFS},
 	trap.Listen:   {unix.EACCES},
+	trap.Accept:   {unix.EMFILE},
+	trap.Send:     {unix.ETOOMANYREFS},
+	trap.Receive:  {unix.ENOMEM},
+	trap.List:     {unix.EIO},
+	trap.Rmdir:    {unix.EROFS},
 	trap.Dup:      {unix.EMFILE},
 	trap.Control:  {unix.EACCES}, // from a security module
 	trap.Shutdown: {unix.EACCES},
@@ -180,6 +185,11 @@ func (a actor) made(step stage.Step) bool {
 	return false
 }
 
+// interruptible reports whether c can sleep. Nothing interrupts a call that cannot.
+func interruptible(c *stage.Call) bool {
+	return c.Op != trap.Socket && c.Op != trap.Dup && c.Op != trap.Listen && !dispensable(c) && c.Step != stage.Listen
+}
+
 // On a network or FUSE filesystem, a signal can interrupt any call.
 func TestInterruptedCallIsRepeated(t *testing.T) {
 	eachLanguage(t, func(t *testing.T, tr *troupe, language string) {
@@ -187,13 +197,13 @@ func TestInterruptedCallIsRepeated(t *testing.T) {
 		for _, r := range routes {
 			calls := r.rehearse(t, tr, language)
 			for i, c := range calls {
-				if c.Op == trap.Socket || c.Op == trap.Dup || dispensable(c) || c.Step == stage.Listen {
-					continue // these never sleep, so nothing interrupts them
+				if !interruptible(c) {
+					continue
 				}
 				t.Run(fmt.Sprintf("%s/%d %s", r.name, i, c), func(t *testing.T) {
 					a := tr.scene(t).enter(language)
 					want := r.reach(a, calls, i)
-					fd := int(int32(a.At.Args[0]))
+					fd := a.At.FD()
 					a.fail(unix.EINTR)
 					// Repeating a close could hit a descriptor that another thread has just got.
 					if c.Op == trap.Close {

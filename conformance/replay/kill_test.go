@@ -29,7 +29,7 @@ type route struct {
 var (
 	locking   = []stage.Step{stage.OpenLock, stage.Flock, stage.CheckLock, stage.Record}
 	unlocking = []stage.Step{stage.Release, stage.Unlock, stage.CloseLock}
-	unbinding = []stage.Step{stage.CheckSocket, stage.UnlinkOwn, stage.CloseSocket}
+	unbinding = []stage.Step{stage.FindHeir, stage.CheckSocket, stage.UnlinkOwn, stage.CloseSocket}
 )
 
 var routes = []route{

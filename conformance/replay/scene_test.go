@@ -129,6 +129,11 @@ func (s *scene) startsAfresh(language string) {
 	}
 	s.serves("next")
 	next.do(peer.Close())
+	// Only a waiter clears away what another left in the queue.
+	if s.exists(s.path + ".queue") {
+		next.do(peer.WaitLock(s.path))
+		next.do(peer.Unlock())
+	}
 	if entries, err := os.ReadDir(filepath.Dir(s.path)); err != nil || len(entries) != 1 || entries[0].Name() != "s.lock" {
 		s.Fatalf("the directory holds %v (%v), want only the lock file", entries, err)
 	}

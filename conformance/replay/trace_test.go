@@ -70,7 +70,7 @@ var calls = []struct {
 	{"openLock", stage.OpenLock}, {"flock", stage.Flock}, {"checkLock", stage.CheckLock},
 	{"lstat", stage.Lstat}, {"datagram", stage.ProbeDatagram}, {"stream", stage.ProbeStream}, {"unlink", stage.UnlinkStale},
 	{"bind", stage.Bind}, {"checkBound", stage.CheckBound}, {"chown", stage.Chown}, {"chmod", stage.Chmod}, {"listen", stage.Listen},
-	{"checkSocket", stage.CheckSocket}, {"unlinkOwn", stage.UnlinkOwn}, {"closeSocket", stage.CloseSocket},
+	{"findHeir", stage.FindHeir}, {"checkSocket", stage.CheckSocket}, {"unlinkOwn", stage.UnlinkOwn}, {"closeSocket", stage.CloseSocket},
 	{"unlock", stage.Unlock}, {"closeLock", stage.CloseLock},
 }
 

@@ -18,12 +18,16 @@ import (
 // most of it; where the protocol makes one call for several reasons, as with lstat,
 // the step before decides.
 type classifier struct {
-	pid  int
-	path string
+	pid     int
+	path    string
+	request string // the op of the latest
 
-	last    Step   // the latest step whose main call was made
-	server  string // the socket that is to be bound
-	bound   bool   // its bind succeeded
+	last    Step   // the latest step whose main call was made, those of waiting aside
+	owner   bool   // it is between check lock and unlock
+	token   string // of its latest doorway
+	newest  Step   // the step that made its latest socket
+	server  string // the socket that is to be bound, or that was received
+	bound   bool   // its bind succeeded, here or in the sender
 	probe   string // the socket of the latest connect
 	probing bool   // the datagram found a file, so the next socket is the stream probe
 	retry   bool   // the no-follow chmod is unavailable, so the next lstat is its fallback's
@@ -35,19 +39,19 @@ func (k *classifier) classify(c *trap.Call) (step Step, main bool) {
 	if target == "" {
 		target = c.File
 	}
-	queue := k.path + ".queue"
 	switch {
 	case k.path == "":
 		return "", false
 	case c.Op == trap.Socket:
-		return k.newSocket(c), false
+		k.newest = k.newSocket(c)
+		return k.newest, false
 	case target == k.path:
 		return k.onPath(c)
 	case target == k.path+".lock":
 		return k.onLock(c)
-	case target == queue || strings.HasPrefix(target, queue+"/"):
-		return Queue, false
-	case strings.HasPrefix(target, "socket:"):
+	case target == k.queue() || strings.HasPrefix(target, k.queue()+"/"):
+		return k.onQueue(c, filepath.Clean(target))
+	case isSocket(target):
 		return k.onSocket(c)
 	case strings.HasPrefix(target, filepath.Dir(k.path)+"/"):
 		return Stray, false
@@ -61,12 +65,19 @@ func (k *classifier) answered(c *Call, errno unix.Errno) {
 		return
 	}
 	k.retry = false
-	if !c.Main {
+	if errno == 0 && c.Is(CreateDoorway) {
+		k.token = strings.TrimPrefix(filepath.Base(c.Path), "c.")
+	}
+	if !c.Main || waiting[c.Step] {
 		return
 	}
 	k.last, k.probing = c.Step, false
 	// Seccomp does not show results, but with everybody at rest they can be foreseen.
 	switch c.Step {
+	case CheckLock, Unlock:
+		k.owner = c.Step == CheckLock
+	case CloseSocket:
+		k.server, k.bound = "", false
 	case ProbeDatagram:
 		k.probing = errno == 0 && exists(k.path)
 	case Create:
@@ -76,19 +87,6 @@ func (k *classifier) answered(c *Call, errno unix.Errno) {
 	case Chmod:
 		k.retry = !c.Follows && (unavailable(errno) || c.Name == "fchmodat2" && !hasFchmodat2())
 	}
-}
-
-func (k *classifier) newSocket(c *trap.Call) Step {
-	const typeMask = 0xf // the rest are flags
-	switch {
-	case c.Args[0] != unix.AF_UNIX:
-		return ""
-	case c.Args[1]&typeMask == unix.SOCK_DGRAM:
-		return ProbeDatagram
-	case k.probing:
-		return ProbeStream
-	}
-	return Create
 }
 
 func (k *classifier) onPath(c *trap.Call) (Step, bool) {
@@ -109,13 +107,16 @@ func (k *classifier) onPath(c *trap.Call) (Step, bool) {
 	case trap.Chmod:
 		return Chmod, true
 	case trap.Unlink:
-		if k.last == CheckSocket {
+		if k.last == CheckSocket || k.last == CheckSpare {
 			return UnlinkOwn, true
 		}
 		return UnlinkStale, true
 	case trap.Stat:
 		if !c.Follows {
 			return k.lstat()
+		}
+		if k.last == Receive {
+			return Receive, false // it follows the name that the offered socket has
 		}
 	}
 	return Stray, false
@@ -127,10 +128,14 @@ func (k *classifier) lstat() (Step, bool) {
 		return CheckBound, true
 	case k.retry:
 		return Chmod, false
-	case k.last == CheckBound || k.last == Chown || k.last == Chmod || k.last == Listen:
-		return CheckSocket, true
+	case !k.bound:
+		return Lstat, true
+	case k.last == Receive || k.last == CheckOffer:
+		return CheckOffer, true
+	case k.last == ListenAgain || k.last == Offer && k.request == "listen":
+		return CheckSpare, true
 	}
-	return Lstat, true
+	return CheckSocket, true
 }
 
 func (k *classifier) onLock(c *trap.Call) (Step, bool) {
@@ -162,26 +167,6 @@ func (k *classifier) onLock(c *trap.Call) (Step, bool) {
 		}
 	}
 	return Stray, false
-}
-
-func (k *classifier) onSocket(c *trap.Call) (Step, bool) {
-	switch {
-	case c.Op == trap.Chmod:
-		k.server = c.File
-		return Create, true
-	case c.File == k.probe:
-		return k.last, false
-	case c.File != k.server:
-		return "", false // a connection that it serves
-	case !k.bound:
-		return Create, false
-	case c.Op == trap.Close && len(descriptors(k.pid, func(target string) bool { return target == k.server })) == 1:
-		return CloseSocket, true
-	case k.last == CheckSocket || k.last == UnlinkOwn:
-		return CloseSocket, false
-	}
-	// Runtimes listen again, and duplicate the descriptor, as they adopt a socket.
-	return Listen, c.Op == trap.Listen && k.last != Listen
 }
 
 func exists(path string) bool {

@@ -52,7 +52,9 @@ func (in *Instance) Descriptors() ([]Descriptor, error) {
 		case in.idle[fd] == target:
 			continue
 		case isSocket(target):
-			d.State, err = socketState(in.PID(), fd)
+			var s socket
+			s, err = examine(in.PID(), fd)
+			d.State = s.state
 		default:
 			d.State, d.Inode, err = fileState(in.PID(), fd)
 		}
@@ -78,37 +80,49 @@ func fileState(pid, fd int) (State, uint64, error) {
 	return Open, st.Ino, err
 }
 
-// socketState borrows the socket. /proc/net/unix would not do: it is read in pieces,
+// A socket is what the kernel says of one. The names are those of bind, or empty.
+type socket struct {
+	state      State
+	name, peer string
+}
+
+// examine borrows the socket. /proc/net/unix would not do: it is read in pieces,
 // and can skip a line when other sockets come and go.
-func socketState(pid, fd int) (State, error) {
+func examine(pid, fd int) (s socket, err error) {
 	// A child forked meanwhile would keep the socket alive after the peer closes it.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	process, err := unix.PidfdOpen(pid, 0)
 	if err != nil {
-		return "", err
+		return s, err
 	}
 	defer unix.Close(process)
-	socket, err := unix.PidfdGetfd(process, fd, 0)
+	borrowed, err := unix.PidfdGetfd(process, fd, 0)
 	if err != nil {
-		return "", err
+		return s, err
 	}
-	defer unix.Close(socket)
+	defer unix.Close(borrowed)
 
-	listens, optionErr := unix.GetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_ACCEPTCONN)
-	name, nameErr := unix.Getsockname(socket)
-	_, peerErr := unix.Getpeername(socket)
-	switch address, _ := name.(*unix.SockaddrUnix); {
-	case optionErr != nil || nameErr != nil:
-		return "", errors.Join(optionErr, nameErr)
+	listens, optionErr := unix.GetsockoptInt(borrowed, unix.SOL_SOCKET, unix.SO_ACCEPTCONN)
+	name, nameErr := unix.Getsockname(borrowed)
+	peer, peerErr := unix.Getpeername(borrowed)
+	s = socket{state: Unbound, name: fileOf(name), peer: fileOf(peer)}
+	switch {
 	case listens != 0:
-		return Listening, nil
+		s.state = Listening
 	case peerErr == nil:
-		return Connected, nil
-	case address != nil && filepath.IsAbs(address.Name):
-		return Bound, nil
+		s.state = Connected
+	case s.name != "":
+		s.state = Bound
 	}
-	return Unbound, nil
+	return s, errors.Join(optionErr, nameErr)
+}
+
+func fileOf(address unix.Sockaddr) string {
+	if a, ok := address.(*unix.SockaddrUnix); ok && filepath.IsAbs(a.Name) {
+		return a.Name
+	}
+	return ""
 }
 
 func isSocket(target string) bool { return strings.HasPrefix(target, "socket:") }

@@ -34,6 +34,7 @@ type Instance struct {
 	mu    sync.Mutex
 	names classifier
 	free  bool // calls are no longer paused
+	deaf  bool // it is shown no client
 }
 
 // Start runs the peer program and waits for its greeting.
@@ -60,8 +61,12 @@ func (in *Instance) PID() int { return in.peer.HostPID() }
 func (in *Instance) intercept(c *trap.Call) {
 	in.mu.Lock()
 	step, main := in.names.classify(c)
-	free := in.free
+	free, deaf := in.free, in.deaf
 	in.mu.Unlock()
+	if deaf && step == "" && c.Op == trap.Accept {
+		_ = c.Fail(unix.EAGAIN) // this fails only if the peer was killed
+		return
+	}
 	if step == "" || free {
 		_ = c.Continue() // this fails only if the peer was killed
 		return
@@ -78,6 +83,7 @@ func (in *Instance) Begin(r peer.Request) error {
 	if r.Path != nil {
 		in.names = classifier{pid: in.PID(), path: *r.Path}
 	}
+	in.names.request = r.Op
 	in.mu.Unlock()
 	in.op, in.Calls, in.Reply = r.Op, nil, peer.Reply{}
 	if err := in.peer.Send(r); err != nil {
@@ -122,6 +128,13 @@ func (in *Instance) RunUntil(stop func(*Call) bool) error {
 
 // Finish runs the request to its end.
 func (in *Instance) Finish() error { return in.RunUntil(func(*Call) bool { return false }) }
+
+// Deafen makes the peer's accepts find no client from now on, so that clients stay queued.
+func (in *Instance) Deafen() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.deaf = true
+}
 
 // Detach lets every call run from now on, and hands over the peer. It is for a
 // request that must go on while others move, such as a wait.

@@ -28,6 +28,7 @@ const (
 	Chmod         Step = "chmod"
 	Listen        Step = "listen"
 
+	FindHeir    Step = "find heir"
 	CheckSocket Step = "check socket"
 	UnlinkOwn   Step = "unlink own"
 	CloseSocket Step = "close socket"
@@ -36,11 +37,38 @@ const (
 	CloseLock   Step = "close lock"
 )
 
+// The steps of a handover, which begins with FindHeir.
+const (
+	Offer       Step = "offer"
+	KeepSpare   Step = "keep spare" // a lock copies the socket of its closing listener
+	Receive     Step = "receive"
+	CheckOffer  Step = "check offer"
+	ListenAgain Step = "listen again" // the heir's listen, whose failure only drops the offer
+	CheckSpare  Step = "check spare"
+)
+
+// The steps of waiting.
+const (
+	CheckQueue    Step = "check queue"
+	MakeQueue     Step = "make queue"
+	CreateDoorway Step = "create doorway"
+	LockDoorway   Step = "lock doorway"
+	Scan          Step = "scan"
+	TakeTicket    Step = "take ticket"
+	BecomeHeir    Step = "become heir"
+	Touch         Step = "touch"
+	CheckTicket   Step = "check ticket" // its own
+	PollAddress   Step = "poll address"
+	TestFile      Step = "test file"   // another waiter's
+	RemoveFile    Step = "remove file" // another waiter's
+	CloseAddress  Step = "close address"
+	Leave         Step = "leave"
+	RemoveQueue   Step = "remove queue"
+)
+
 const (
 	// Explain is a look at the lock file that only adds detail to a refusal.
 	Explain Step = "explain"
-	// Queue is any call on PATH.queue or a file in it.
-	Queue Step = "queue"
 	// Stray is a call on the protocol's files for which it has no step.
 	Stray Step = "stray"
 )

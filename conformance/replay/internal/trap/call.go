@@ -25,6 +25,9 @@ const (
 	Connect  Op = "connect"
 	Bind     Op = "bind"
 	Listen   Op = "listen"
+	Accept   Op = "accept"
+	Send     Op = "send"
+	Receive  Op = "receive"
 	Chown    Op = "chown"
 	Chmod    Op = "chmod"
 	Unlink   Op = "unlink"
@@ -56,6 +59,17 @@ type Call struct {
 	trap *Trap
 	id   uint64
 	fd   int32
+}
+
+// FD returns the descriptor that leads to File.
+func (c *Call) FD() int { return int(c.fd) }
+
+// OpenFlags returns the flags of an open or an openat.
+func (c *Call) OpenFlags() uint64 {
+	if c.Name == "open" {
+		return c.Args[1]
+	}
+	return c.Args[2]
 }
 
 // A shape says where a system call keeps its target.

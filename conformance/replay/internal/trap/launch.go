@@ -43,7 +43,10 @@ func launch(address string, argv []string) error {
 	if err != nil {
 		return fmt.Errorf("installing a seccomp filter: %w", err)
 	}
-	if err := unix.Sendmsg(conn, []byte{0}, unix.UnixRights(listener), nil, 0); err != nil {
+	// Another thread sends it, since this one's sendmsg would wait for the supervisor.
+	sent := make(chan error)
+	go func() { sent <- unix.Sendmsg(conn, []byte{0}, unix.UnixRights(listener), nil, 0) }()
+	if err := <-sent; err != nil {
 		return fmt.Errorf("reaching the supervisor: %w", err)
 	}
 	return fmt.Errorf("running %s: %w", argv[0], syscall.Exec(argv[0], argv, os.Environ()))
