@@ -22,6 +22,7 @@ verify: $(INSTALLED)
 
 verify-deep: $(INSTALLED)
 	$(TEST) queue_check.qnt --match 'Deep$$'
+	$(TEST) handover_check.qnt --match 'Deep$$'
 
 $(CHECKS): check-%: $(INSTALLED)
 	$(TEST) $*_check.qnt
