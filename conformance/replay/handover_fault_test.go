@@ -63,12 +63,23 @@ func (s *side) past(step stage.Step) bool {
 	return slices.ContainsFunc(s.calls, func(c *stage.Call) bool { return c != s.At && c.Is(step) })
 }
 
+// decidedBy reports whether no handover can do without c. Receive may look at the offered
+// socket's name with the same call as check offer, so only a step's last call counts.
+func (s *side) decidedBy(c *stage.Call) bool {
+	later := s.calls[slices.Index(s.calls, c)+1:]
+	return slices.ContainsFunc([]stage.Step{stage.Offer, stage.Receive, stage.CheckOffer, stage.ListenAgain, stage.CheckSpare}, c.Is) &&
+		!slices.ContainsFunc(later, func(again *stage.Call) bool { return again.Is(c.Step) })
+}
+
 func (s *side) endedWith(want outcome) {
 	s.Helper()
 	if s.failure != want {
 		s.Fatalf("%s ended with\n     %q\nwant %q", s.form.name, s.failure, want)
 	}
 }
+
+// Where a runtime copies or adopts a socket, and how often a waiter looks, is its own business.
+var unordered = []stage.Step{stage.KeepSpare, stage.Listen, stage.CheckQueue, stage.Scan, stage.CheckTicket, stage.PollAddress}
 
 // Before every call of one side, a third instance tries to start and is refused.
 func TestHandoverKeepsOrderAndExcludes(t *testing.T) {
@@ -78,14 +89,13 @@ func TestHandoverKeepsOrderAndExcludes(t *testing.T) {
 				h := tr.handover(t, f, language, turn)
 				rival := h.enter(language)
 				h.play(func(int) { h.keepsOut(rival) })
-				// Where a runtime copies or adopts a socket, and how often a waiter looks, is its own business.
 				var steps []stage.Step
 				for _, c := range h.subject.calls {
-					if c.Main && !slices.Contains([]stage.Step{stage.KeepSpare, stage.Listen, stage.CheckQueue, stage.Scan, stage.CheckTicket, stage.PollAddress}, c.Step) {
+					if c.Main && !slices.Contains(unordered, c.Step) {
 						steps = append(steps, c.Step)
 					}
 				}
-				if steps = slices.Compact(steps); !slices.Equal(steps, f.steps) {
+				if steps = slices.Compact(steps); !slices.Equal(steps, f.steps) && (f.orSteps == nil || !slices.Equal(steps, f.orSteps)) {
 					t.Fatalf("the steps were\n     %q\nwant %q", steps, f.steps)
 				}
 				h.holder.endedWith(outcome{})
@@ -165,7 +175,7 @@ func TestErrnoFromEveryCallOfAHandover(t *testing.T) {
 				h.subject.endedWith(outcome{})
 			}
 			inherited := h.heir.Reply.Inherited
-			if inherited && (c.Is(stage.Offer) || c.Is(stage.Receive) || c.Is(stage.CheckOffer) || c.Is(stage.ListenAgain) || c.Is(stage.CheckSpare)) {
+			if inherited && h.subject.decidedBy(c) {
 				h.Fatal("the socket was inherited all the same")
 			}
 			if !inherited {

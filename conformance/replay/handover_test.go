@@ -10,6 +10,7 @@ import (
 
 	"github.com/solosock/solosock/conformance/internal/peer"
 	"github.com/solosock/solosock/conformance/replay/internal/stage"
+	"github.com/solosock/solosock/conformance/replay/internal/trap"
 )
 
 // A form is one way for one side to go through a handover.
@@ -21,6 +22,8 @@ type form struct {
 	requests func(path string) []peer.Request
 	// steps is the order that the protocol prescribes for their main calls.
 	steps []stage.Step
+	// orSteps is another order that it allows.
+	orSteps []stage.Step
 }
 
 var (
@@ -44,6 +47,7 @@ var holders = []form{
 		start:    opens,
 		requests: func(string) []peer.Request { return []peer.Request{peer.Drain(), peer.Close()} },
 		steps:    slices.Concat(offering, lettingGo),
+		orSteps:  slices.Concat(offering, offering, lettingGo), // the drained socket became a spare
 	},
 	{
 		name:     "close, then unlock",
@@ -70,10 +74,17 @@ var heirs = []form{
 type side struct {
 	actor
 	form form
-	// calls lists those that it has come to, heartbeats aside, which depend on the clock.
+	// calls lists those that it has come to and that count.
 	calls []*stage.Call
 	// failure is how its last failed request ended.
 	failure outcome
+}
+
+// counts reports whether c comes in every run. A heartbeat depends on the clock, and a
+// scan takes more reads when a signal cuts one short.
+func (s *side) counts(c *stage.Call) bool {
+	readsOn := c.Op == trap.List && len(s.calls) > 0 && s.calls[len(s.calls)-1].Op == trap.List
+	return c.Step != stage.Touch && !readsOn
 }
 
 // A handover is one run of this script, in which a test can intervene before any call:
@@ -113,7 +124,7 @@ func (h *handover) play(intervene func(i int)) {
 		for s.At != nil && !stop(s.At) {
 			c := s.At
 			h.beat()
-			if c.Step != stage.Touch {
+			if s.counts(c) {
 				if s.calls = append(s.calls, c); s == h.subject {
 					intervene(len(s.calls) - 1)
 				}

@@ -23,6 +23,7 @@ type classifier struct {
 	request string // the op of the latest
 
 	last    Step   // the latest step whose main call was made, those of waiting aside
+	lock    int    // the descriptor of its latest flock
 	owner   bool   // it is between check lock and unlock
 	token   string // of its latest doorway
 	newest  Step   // the step that made its latest socket
@@ -148,13 +149,14 @@ func (k *classifier) onLock(c *trap.Call) (Step, bool) {
 		if c.Args[1]&unix.LOCK_UN != 0 {
 			return Unlock, true
 		}
+		k.lock = c.FD()
 		return Flock, true
 	case trap.Close:
 		return CloseLock, true
 	case trap.Stat, trap.Read, trap.Write, trap.Control:
 		switch {
 		case c.Path != "" && c.Follows:
-		case c.Path != "" && k.last == Flock:
+		case c.Path != "" && k.last == Flock && k.hasLock():
 			return CheckLock, true
 		case c.Path != "" || k.last == Flock:
 			return Explain, false
@@ -167,6 +169,12 @@ func (k *classifier) onLock(c *trap.Call) (Step, bool) {
 		}
 	}
 	return Stray, false
+}
+
+// hasLock reports whether the latest flock succeeded.
+func (k *classifier) hasLock() bool {
+	state, _, _ := fileState(k.pid, k.lock)
+	return state == Locked
 }
 
 func exists(path string) bool {

@@ -54,6 +54,9 @@ func (in *Instance) Descriptors() ([]Descriptor, error) {
 		case isSocket(target):
 			var s socket
 			s, err = examine(in.PID(), fd)
+			if s == (socket{state: Connected}) {
+				continue // one of a pair, by which a runtime wakes itself
+			}
 			d.State = s.state
 		default:
 			d.State, d.Inode, err = fileState(in.PID(), fd)
