@@ -16,7 +16,7 @@ $(PACKAGES): package.json package-lock.json
 	@touch $@
 
 # tsc leaves the output of a deleted source, which would be packed. The directories notice a deletion.
-dist/index.js: src src/sys $(wildcard src/*.ts src/sys/*.ts) tsconfig.json $(PACKAGES)
+dist/index.js: src src/client src/sys $(wildcard src/*.ts src/*/*.ts) tsconfig.json $(PACKAGES)
 	rm -rf dist
 	$(BIN)/tsc
 	@touch $@

@@ -11,7 +11,7 @@ import { fileURLToPath } from "node:url";
 import { binaryPath, hostTarget } from "../dist/sys/target.js";
 
 const here = dirname(fileURLToPath(import.meta.url));
-const sources = ["addon.c", "call.c", "files.c", "handover.c", "names.c", "owned.c", "sockets.c"];
+const sources = ["addon.c", "call.c", "files.c", "handover.c", "names.c", "owned.c", "sockets.c", "spawn.c"];
 const zigTargets = {
   "linux-x64-glibc": "x86_64-linux-gnu.2.17",
   "linux-arm64-glibc": "aarch64-linux-gnu.2.17",
@@ -40,7 +40,7 @@ function compile(target, [command = "cc", ...args]) {
   // A running process has the old file mapped, so it is replaced and not rewritten.
   const scratch = `${output}.new`;
   mkdirSync(dirname(output), { recursive: true });
-  args.push("-std=c11", "-O2", "-Wall", "-Wextra", "-shared", "-fPIC", "-fvisibility=hidden");
+  args.push("-std=c11", "-O2", "-Wall", "-Wextra", "-shared", "-fPIC", "-pthread", "-fvisibility=hidden");
   if (target.startsWith("darwin")) {
     args.push("-Wl,-undefined,dynamic_lookup", "-Wl,-install_name,solosock.node");
   }

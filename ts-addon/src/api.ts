@@ -1,6 +1,6 @@
 // The public types. The classes behind them stay private to the package.
 
-import type { Server } from "node:net";
+import type { Server, Socket } from "node:net";
 import type { Owner, SolosockError } from "./errors.js";
 
 /** Who may connect to a socket, and what its owner says of itself. */
@@ -19,8 +19,38 @@ export interface AbortOptions {
 }
 
 export interface WaitOptions extends ListenOptions, AbortOptions {
-  /** Goes ahead of every standby, and sends the present holder SIGTERM. It is refused where `stop` would be. */
-  replace?: boolean | undefined;
+  /**
+   * Goes ahead of every standby, and sends the present holder SIGTERM. It is refused where `stop` would be.
+   * With a predicate it replaces only an outdated holder, and rejects with `locked` once any other serves.
+   */
+  replace?: boolean | Outdated | undefined;
+}
+
+/** Says whether a holder with this version should be replaced. One that gave no version has the empty string. */
+export type Outdated = (version: string) => boolean;
+
+/** How to start a daemon. It must take the path with solosock, and must not fork into the background. */
+export interface Daemon {
+  /** The program, as for `spawn`. No shell reads it. */
+  command: string;
+  args?: readonly string[] | undefined;
+  /** The default is `/`, or this process's directory if the start may depend on a relative path. */
+  cwd?: string | undefined;
+  /** The default is `process.env`. */
+  env?: NodeJS.ProcessEnv | undefined;
+  /** The default is an unnamed temporary file, whose end is quoted if the daemon exits before it serves. */
+  stdout?: number | "ignore" | "inherit" | undefined;
+  /** As `stdout`. */
+  stderr?: number | "ignore" | "inherit" | undefined;
+}
+
+/** What a call did to get its daemon. It is `found` too if another client started or replaced that. */
+export type Outcome = "found" | "started" | "replaced";
+
+/** What `dialOrUpgrade` gives. */
+export interface Connection {
+  readonly socket: Socket;
+  readonly outcome: Outcome;
 }
 
 export interface StopOptions extends AbortOptions {

@@ -2,7 +2,7 @@ import { type BigIntStats, chmodSync } from "node:fs";
 import { attempt, escapeControls, hasCode } from "./errors.js";
 import type { SocketPath } from "./path.js";
 import { probe } from "./stale.js";
-import type { FileID } from "./sys/system.js";
+import type { FileID } from "./sys/files.js";
 
 /** Who may connect: the options, validated and with their defaults filled in. */
 export interface Access {

@@ -4,7 +4,7 @@ import type { Backoff } from "./backoff.js";
 import { bind, type Socket } from "./bind.js";
 import { attempt, hasCode, SolosockError } from "./errors.js";
 import { checkLock, type LockFile, lock, record, release } from "./lockfile.js";
-import { isSameFile } from "./sys/system.js";
+import { isSameFile } from "./sys/files.js";
 
 const guardIntervalMs = 1000;
 

@@ -9,7 +9,8 @@ import type { Heir } from "./heir.js";
 import type { LockFile } from "./lockfile.js";
 import { maxAddress, type SocketPath } from "./path.js";
 import { Queue } from "./queue.js";
-import { type FileID, identify, isSameFile, type System } from "./sys/system.js";
+import { type FileID, identify, isSameFile } from "./sys/files.js";
+import type { System } from "./sys/system.js";
 
 /** A listening socket that a lock keeps while it has no listener: one that it inherited, or has offered. */
 export type Spare = Omit<Socket, "access">;

@@ -6,8 +6,8 @@ import { findHolder, inspectLock } from "./inspect.js";
 import { liveness } from "./owner.js";
 import type { SocketPath } from "./path.js";
 import type { StopSignal } from "./sys/addon.js";
+import type { FileID } from "./sys/files.js";
 import { lockAmongDescriptors } from "./sys/proclocks.js";
-import type { FileID } from "./sys/system.js";
 
 /** A process that held the lock when it was pinned. */
 export interface Holder {

@@ -1,10 +1,31 @@
-import type { Server } from "node:net";
-import type { AbortOptions, DrainableListener, ListenOptions, Lock, Status, StopOptions, WaitOptions } from "./api.js";
+import type { Server, Socket } from "node:net";
+import type {
+  AbortOptions,
+  Connection,
+  Daemon,
+  DrainableListener,
+  ListenOptions,
+  Lock,
+  Outdated,
+  Status,
+  StopOptions,
+  WaitOptions,
+} from "./api.js";
+import { reach } from "./client/dial.js";
+import { chooseRuntimePath } from "./client/runtimepath.js";
 import { inspectLock, inspectSocket } from "./inspect.js";
 import { open, openUnder } from "./listener.js";
 import { PathLock } from "./lock.js";
 import { lock, record, release } from "./lockfile.js";
-import { refuseReplace, validate, validateKillAfter, validateReplace, validateSignal } from "./options.js";
+import {
+  refuseReplace,
+  validate,
+  validateDaemon,
+  validateKillAfter,
+  validateOutdated,
+  validateReplace,
+  validateSignal,
+} from "./options.js";
 import { SocketPath } from "./path.js";
 import { Queue } from "./queue.js";
 import { validateServer } from "./server.js";
@@ -13,11 +34,15 @@ import { wait } from "./wait.js";
 
 export type {
   AbortOptions,
+  Connection,
+  Daemon,
   DrainableListener,
   GuardOptions,
   Listener,
   ListenOptions,
   Lock,
+  Outcome,
+  Outdated,
   Status,
   StopOptions,
   WaitOptions,
@@ -135,4 +160,50 @@ export function inspect(sockPath: string): Status {
   const status = { socket: inspectSocket(path), ...inspectLock(path), waiters: queue.count() };
   const heir = queue.heir();
   return heir ? { ...status, heir } : status;
+}
+
+/**
+ * Connects to `sockPath`, and waits while the socket is absent, stale or busy. Any other failure
+ * rejects at once. When the signal aborts, the code is `io`, the message says what was being
+ * waited for, and the signal's reason is the `cause`. The signal has no hold on the connection.
+ */
+export async function dial(sockPath: string, options?: AbortOptions): Promise<Socket> {
+  const path = new SocketPath(sockPath);
+  return (await reach(path, { signal: validateSignal(path, options) })).socket;
+}
+
+/**
+ * {@link dial}, and starts the daemon if nobody has the path. Clients that race take turns, so only
+ * one starts it. The daemon is detached, is never killed, and does not keep this process alive.
+ * If it exits before it serves, the error ends with the last of what it wrote.
+ */
+export async function dialOrStart(sockPath: string, daemon: Daemon, options?: AbortOptions): Promise<Socket> {
+  const path = new SocketPath(sockPath);
+  return (await reach(path, { signal: validateSignal(path, options), daemon: validateDaemon(path, daemon) })).socket;
+}
+
+/**
+ * {@link dialOrStart}, and also starts the daemon if the holder's version is `outdated`. The daemon
+ * does the replacing: it must wait with its own `version`, and the same predicate as `replace`.
+ */
+export async function dialOrUpgrade(
+  sockPath: string,
+  daemon: Daemon,
+  outdated: Outdated,
+  options?: AbortOptions,
+): Promise<Connection> {
+  const path = new SocketPath(sockPath);
+  return reach(path, {
+    signal: validateSignal(path, options),
+    daemon: validateDaemon(path, daemon),
+    outdated: validateOutdated(path, outdated),
+  });
+}
+
+/**
+ * Returns a short socket path for `app`, in a directory that is this user's alone, which it creates.
+ * That is under `$XDG_RUNTIME_DIR`, `$TMPDIR` or `/tmp`, so cron and a login shell can get different ones.
+ */
+export function runtimePath(app: string): string {
+  return chooseRuntimePath(app);
 }

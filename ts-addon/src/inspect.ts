@@ -5,8 +5,8 @@ import type { SocketPath } from "./path.js";
 import { type Record, readRecord } from "./record.js";
 import { examine } from "./stale.js";
 import type { OpenHow } from "./sys/addon.js";
+import type { FileID } from "./sys/files.js";
 import { holds, type LockStatus, mountDevice, readLocks, searchLocks } from "./sys/proclocks.js";
-import type { FileID } from "./sys/system.js";
 
 export function inspectSocket(path: SocketPath): Status["socket"] {
   try {

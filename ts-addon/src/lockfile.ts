@@ -1,10 +1,10 @@
 // The lock and record steps, and their undoing.
 
-import { attempt, escapeControls, hasCode, type SolosockError } from "./errors.js";
-import { holderOf, ownRecord } from "./owner.js";
+import { attempt, hasCode, type SolosockError } from "./errors.js";
+import { describeUser, holderOf, ownRecord } from "./owner.js";
 import type { SocketPath } from "./path.js";
 import { formatRecord, readRecord, releasedRecord, writeRecord } from "./record.js";
-import { type FileID, kindOf } from "./sys/system.js";
+import { type FileID, kindOf } from "./sys/files.js";
 
 const lockRounds = 8;
 
@@ -125,8 +125,7 @@ function explain({ sys, lockName }: SocketPath, cause: unknown): string {
   const info = attempt(() => sys.lstat(lockName));
   if (info && !info.isFile()) return `not a regular file (${kindOf(info)})`;
   if (info && hasCode(cause, "EACCES", "EPERM") && Number(info.uid) !== process.geteuid?.()) {
-    const name = escapeControls(sys.userName(Number(info.uid)));
-    return `${sys.describe(cause)} (owned by ${name && `${name}, `}uid ${info.uid})`;
+    return `${sys.describe(cause)} (owned by ${describeUser(sys, info.uid)})`;
   }
   return sys.describe(cause);
 }

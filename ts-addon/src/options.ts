@@ -1,4 +1,4 @@
-import type { AbortOptions, GuardOptions, ListenOptions, StopOptions, WaitOptions } from "./api.js";
+import type { AbortOptions, Daemon, GuardOptions, ListenOptions, Outdated, StopOptions, WaitOptions } from "./api.js";
 import type { Access } from "./bind.js";
 import { escapeControls } from "./errors.js";
 import { type SocketPath, typeName } from "./path.js";
@@ -61,11 +61,38 @@ function validateVersion(path: SocketPath, version: string): string {
   return version;
 }
 
-export function validateReplace(path: SocketPath, { replace = false }: WaitOptions = {}): boolean {
+export function validateReplace(path: SocketPath, { replace = false }: WaitOptions = {}): boolean | Outdated {
+  if (typeof replace === "function") return validateOutdated(path, replace);
   if (typeof replace !== "boolean") {
-    throw path.refuse("invalid-option", `invalid replace: it is ${typeName(replace)}; give true or false`);
+    throw path.refuse("invalid-option", `invalid replace: it is ${typeName(replace)}; give true, false or a function`);
   }
   return replace;
+}
+
+/** Returns the predicate with its answers checked: an async one's promise would call every version outdated. */
+export function validateOutdated(path: SocketPath, outdated: Outdated): Outdated {
+  const invalid = (why: string) =>
+    path.refuse("invalid-option", `invalid predicate: ${why}; give a function from a version to true or false`);
+  if (typeof outdated !== "function") throw invalid(`it is ${typeName(outdated)}`);
+  return (version) => {
+    const answer = outdated(version);
+    if (typeof answer !== "boolean") throw invalid(`it returned ${typeName(answer)}`);
+    return answer;
+  };
+}
+
+export function validateDaemon(path: SocketPath, daemon: Daemon): Daemon {
+  const invalid = (why: string) => path.refuse("invalid-option", `invalid daemon: ${why}`);
+  if (typeof daemon?.command !== "string" || daemon.command === "") throw invalid("give { command, args }");
+  const { args = [], cwd = "", stdout, stderr } = daemon;
+  if (!Array.isArray(args) || args.some((arg) => typeof arg !== "string"))
+    throw invalid("give args as an array of strings");
+  if (typeof cwd !== "string") throw invalid(`cwd is ${typeName(cwd)}; give a string`);
+  // A pipe would keep the client alive, and break when it ends.
+  if (![stdout, stderr].every((to = "ignore") => Number.isInteger(to) || to === "ignore" || to === "inherit")) {
+    throw invalid('give stdout and stderr as a descriptor, "ignore" or "inherit"');
+  }
+  return daemon;
 }
 
 /** For a call that cannot replace, where ignoring the option would leave the old holder running. */

@@ -1,7 +1,8 @@
 import { hostname } from "node:os";
 import { attempt, escapeControls, hasCode, type Owner } from "./errors.js";
 import type { Record } from "./record.js";
-import { identify } from "./sys/system.js";
+import { identify } from "./sys/files.js";
+import type { System } from "./sys/system.js";
 
 let pidns: bigint | undefined;
 
@@ -60,4 +61,10 @@ export function liveness(pid: number): Owner["liveness"] {
     if (hasCode(error, "ESRCH")) return "dead";
     return hasCode(error, "EPERM") ? "alive" : "unknown";
   }
+}
+
+/** Names a file's owner, for a message. */
+export function describeUser(sys: System, uid: bigint): string {
+  const name = escapeControls(sys.userName(Number(uid)));
+  return `${name && `${name}, `}uid ${uid}`;
 }

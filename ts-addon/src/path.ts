@@ -1,7 +1,8 @@
 import { type BigIntStats, realpathSync } from "node:fs";
 import { attempt, type ErrorCode, escapeControls, type Owner, SolosockError } from "./errors.js";
 import { loadAddon } from "./sys/addon.js";
-import { kindOf, System } from "./sys/system.js";
+import { kindOf } from "./sys/files.js";
+import { System } from "./sys/system.js";
 
 export const maxAddress = process.platform === "linux" ? 107 : 103;
 const giveFilePath = "give a file path such as /run/app/app.sock";
@@ -122,7 +123,7 @@ function spellingFault(path: string): string | undefined {
 }
 
 // process.cwd() is cached, and would miss a directory that was renamed.
-function getcwd(): string {
+export function getcwd(): string {
   return realpathSync.native(".");
 }
 

@@ -1,6 +1,7 @@
 // A standby's loop: keep a place in the queue, and try for the path when it is first.
 
 import { constants } from "node:os";
+import type { Outdated } from "./api.js";
 import { Backoff, pollLimitMs, secondsSince } from "./backoff.js";
 import { attempt, hasCode, SolosockError } from "./errors.js";
 import { inherit, type Spare } from "./handover.js";
@@ -11,6 +12,7 @@ import { holderOf } from "./owner.js";
 import type { SocketPath } from "./path.js";
 import { Place } from "./place.js";
 import { Queue } from "./queue.js";
+import { currentServer, findOutdated } from "./replace.js";
 import { find } from "./stop.js";
 import { heartbeatMs } from "./ticket.js";
 
@@ -19,7 +21,7 @@ export interface Request {
   readonly signal: AbortSignal | undefined;
   /** Whether a closing holder may leave its socket to this standby. */
   readonly isHeir: boolean;
-  readonly replace: boolean;
+  readonly replace: boolean | Outdated;
   readonly version: string;
 }
 
@@ -30,15 +32,17 @@ export interface Request {
 type Take<T> = (file: LockFile, inherit: () => Spare | undefined) => T | Promise<T>;
 
 export async function wait<T>(path: SocketPath, request: Request, take: Take<T>): Promise<T> {
-  const { signal } = request;
+  const { signal, replace } = request;
   signal?.throwIfAborted();
-  const holder = request.replace ? await find(path, signal) : undefined;
+  const outdated = typeof replace === "function" ? replace : undefined;
+  const holder = replace ? await (outdated ? findOutdated(path, signal, outdated) : find(path, signal)) : undefined;
   const waiter = new Waiter(path, request);
   try {
     // A wait that has ended must not stop the holder, since nobody would take its place.
     if (signal?.aborted) holder?.close();
     else if (holder) waiter.replace(holder);
     do {
+      if (outdated) waiter.yieldToCurrent(outdated);
       const taken = waiter.try(take);
       // Not awaited, so that the address is gone before a new listener could close and offer to it.
       if (taken) return taken;
@@ -87,6 +91,12 @@ class Waiter {
     } finally {
       holder.close();
     }
+  }
+
+  /** Ends the wait if a holder serves that is not outdated, unless that is handing its socket to us. */
+  yieldToCurrent(outdated: Outdated): void {
+    const owner = currentServer(this.#path, outdated);
+    if (owner && this.#place.offers().length === 0) throw this.#path.locked(owner);
   }
 
   /** Returns what `take` makes of the lock, or undefined if the wait goes on. */

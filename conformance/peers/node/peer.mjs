@@ -3,11 +3,13 @@
 import { EventEmitter, once } from "node:events";
 import { createServer } from "node:net";
 import { createInterface } from "node:readline";
+import { addAbortSignal } from "node:stream";
 import * as solosock from "../../../ts-addon/dist/index.js";
 
 /**
- * @typedef {{ mode?: number, group?: string, version?: string, replace?: boolean }} Options
- * @typedef {{ op: string, path: string, name: string, timeoutMs?: number, killAfterMs?: number } & Options} Request
+ * @typedef {{ mode?: number, group?: string, version?: string, replace?: boolean, below?: string }} Options
+ * @typedef {{ app?: string, daemon?: string[], dir?: string }} ClientFields
+ * @typedef {{ op: string, path: string, name: string, timeoutMs?: number, killAfterMs?: number } & Options & ClientFields} Request
  * @typedef {solosock.Lock<solosock.DrainableListener>} Lock
  * @typedef {{ listener: solosock.DrainableListener, hangUp: () => void, lock: solosock.Lock | undefined }} Service
  * @typedef {{ failed: Promise<unknown>, failure?: Error }} Guard
@@ -116,8 +118,45 @@ function describe(owner) {
  * @param {AbortSignal} [signal]
  * @returns {solosock.WaitOptions}
  */
-function options({ mode, group, version, replace }, signal) {
-  return { mode, group, version, replace, signal };
+function options({ mode, group, version, replace, below }, signal) {
+  return { mode, group, version, replace: below ? outdatedBelow(below) : replace, signal };
+}
+
+/**
+ * @param {string} below
+ * @returns {solosock.Outdated}
+ */
+function outdatedBelow(below) {
+  return (version) => Buffer.compare(Buffer.from(version), Buffer.from(below)) < 0;
+}
+
+/**
+ * @param {Request} request
+ * @param {AbortSignal} signal
+ * @returns {Promise<{ socket: import("node:net").Socket, outcome?: solosock.Outcome }>}
+ */
+async function connect({ path, daemon: argv, dir, below }, signal) {
+  if (!argv) return { socket: await solosock.dial(path, { signal }) };
+  const daemon = { command: argv[0] ?? "", args: argv.slice(1), cwd: dir };
+  if (!below) return { socket: await solosock.dialOrStart(path, daemon, { signal }) };
+  return solosock.dialOrUpgrade(path, daemon, outdatedBelow(below), { signal });
+}
+
+/**
+ * @param {Request} request
+ * @param {AbortSignal} signal
+ */
+async function dial(request, signal) {
+  const { socket, outcome } = await connect(request, signal);
+  // The read has a budget of its own, since a call whose time has run out may still connect.
+  return within(request.timeoutMs && Math.max(request.timeoutMs, 10_000), async (reading) => {
+    let text = "";
+    for await (const chunk of addAbortSignal(reading, socket.setEncoding("utf8"))) {
+      text += chunk;
+      if (text.includes("\n")) return { greeting: text.slice(0, text.indexOf("\n")), outcome };
+    }
+    throw new Error("the connection ended before its greeting");
+  });
 }
 
 /** @type {Record<string, (request: Request) => unknown>} */
@@ -148,6 +187,8 @@ const ops = {
     within(timeoutMs, (signal) => solosock.stop(path, { signal, killAfter: killAfterMs })),
   guard: () => guard(latest(service, "listener")),
   "guard-failure": () => guardFailure(latest(guarding, "guard")),
+  "runtime-path": ({ app }) => ({ path: solosock.runtimePath(app ?? "") }),
+  dial: (request) => within(request.timeoutMs, (signal) => dial(request, signal)),
   chdir: ({ path }) => process.chdir(path),
 };
 
@@ -180,27 +221,54 @@ function parse(line) {
   }
 }
 
-// The suite may stop reading before the last wait has been answered.
-process.stdout.on("error", () => {});
-const requests = createInterface({ input: process.stdin });
-// The handler stays, so a repeated signal cannot cut the close short.
-process.on("SIGTERM", () => {
-  requests.close();
-  process.stdin.destroy();
-});
-send({ op: "hello", ok: true, pid: process.pid });
+/** Answers requests until input ends or SIGTERM comes, and then abandons any wait. */
+async function converse() {
+  // The suite may stop reading before the last wait has been answered.
+  process.stdout.on("error", () => {});
+  const requests = createInterface({ input: process.stdin });
+  terminated.then(() => {
+    requests.close();
+    process.stdin.destroy();
+  });
+  send({ op: "hello", ok: true, pid: process.pid });
 
-/** @type {Promise<void>[]} */
-const running = [];
-for await (const line of requests) {
-  const request = parse(line);
-  const answered = answer(request);
-  if (["wait", "wait-lock", "take-over", "stop"].includes(request.op)) running.push(answered);
-  else if (request.op !== "guard" && request.op !== "guard-failure") await answered;
+  /** @type {Promise<void>[]} */
+  const running = [];
+  for await (const line of requests) {
+    const request = parse(line);
+    const answered = answer(request);
+    if (["wait", "wait-lock", "take-over", "stop", "dial"].includes(request.op)) running.push(answered);
+    else if (request.op !== "guard" && request.op !== "guard-failure") await answered;
+  }
+  abandonWaits();
+  await Promise.all(running);
 }
 
+/** @param {Request} request */
+async function beDaemon(request) {
+  let abandoned = false;
+  terminated.then(() => {
+    abandoned = true;
+    abandonWaits();
+  });
+  try {
+    await latest(["open", "wait"].includes(request.op) ? ops[request.op] : undefined, "open or wait request")(request);
+    await terminated;
+  } catch (error) {
+    if (abandoned) return;
+    console.error(/** @type {Error} */ (error).message);
+    process.exitCode = 1;
+  }
+}
+
+function abandonWaits() {
+  for (const wait of waits) wait.abort();
+}
+
+// The handler stays, so a repeated signal cannot cut the close short.
+const terminated = new Promise((resolve) => process.on("SIGTERM", resolve));
+await (process.argv[2] === undefined ? converse() : beDaemon(parse(process.argv[2])));
+
 // No process.exit: whatever the library leaves running shows up as a peer that does not end.
-for (const wait of waits) wait.abort();
-await Promise.all(running);
 await Promise.allSettled(opened.services.map(close));
 await Promise.allSettled(opened.locks.map((each) => each.close()));

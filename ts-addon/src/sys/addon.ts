@@ -39,6 +39,7 @@ export interface Addon {
   reclaim(copy: number, address: string): number;
   hasQueued(fd: number): number;
   lchmod(path: string, mode: number): number;
+  withholding<T extends object>(spawn: () => T): T | number;
   groupId(name: string): number;
   userName(uid: number): string;
   strerror(errno: number): string;

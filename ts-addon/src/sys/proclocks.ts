@@ -3,7 +3,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import type { Status } from "../api.js";
 import { attempt, hasCode } from "../errors.js";
-import { type FileID, identify, isSameFile } from "./system.js";
+import { type FileID, identify, isSameFile } from "./files.js";
 
 export interface LockStatus {
   readonly lock: Status["lock"];

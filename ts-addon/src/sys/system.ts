@@ -2,8 +2,7 @@ import fs, { type BigIntStats } from "node:fs";
 import { constants } from "node:os";
 import { escapeControls, hasCode } from "../errors.js";
 import type { Addon, FileInfo, Message, OpenHow, SocketType, StopSignal } from "./addon.js";
-
-export type FileID = Pick<BigIntStats, "dev" | "ino">;
+import { type FileID, isSameFile, unsigned } from "./files.js";
 
 /**
  * The system calls of the protocol, from Node where it has them and from the addon where
@@ -173,6 +172,11 @@ export class System {
     return this.#addon.hasQueued(fd) === 1;
   }
 
+  /** Runs `spawn` while a child would inherit no descriptor above 2, and then restores their flags. */
+  withholding<T extends object>(spawn: () => T): T {
+    return this.#orThrow("fcntl", this.#addon.withholding(spawn)) as T;
+  }
+
   /** Returns undefined if there is no such group. */
   groupId(name: string): number | undefined {
     if (name.includes("\0") || Buffer.byteLength(name) > maxName) return undefined;
@@ -216,31 +220,3 @@ const errnoNames = new Map(
     .map(([name, errno]) => [errno, name] as const)
     .reverse(),
 );
-
-/** Node gives a device or inode number with its top bit set as negative. The addon and /proc do not. */
-function unsigned(info: BigIntStats): BigIntStats {
-  return Object.assign(info, { dev: BigInt.asUintN(64, info.dev), ino: BigInt.asUintN(64, info.ino) });
-}
-
-/** Returns the file that `path` leads to, through any symlink. */
-export function identify(path: string): FileID {
-  return unsigned(fs.statSync(path, { bigint: true }));
-}
-
-export function isSameFile(a: FileID | undefined, b: FileID): boolean {
-  return a?.ino === b.ino && a.dev === b.dev;
-}
-
-const { S_IFMT, S_IFREG, S_IFDIR, S_IFLNK, S_IFIFO, S_IFSOCK } = fs.constants;
-type Kind = "regular file" | "directory" | "symlink" | "FIFO" | "socket" | "device";
-const kinds = new Map<number, Kind>([
-  [S_IFREG, "regular file"],
-  [S_IFDIR, "directory"],
-  [S_IFLNK, "symlink"],
-  [S_IFIFO, "FIFO"],
-  [S_IFSOCK, "socket"],
-]);
-
-export function kindOf({ mode }: FileInfo): Kind {
-  return kinds.get(Number(mode) & S_IFMT) ?? "device";
-}
