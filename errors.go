@@ -4,10 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
+	"github.com/solosock/solosock/internal/escape"
 	"github.com/solosock/solosock/internal/sys"
 )
 
@@ -82,7 +80,7 @@ func (e *Error) Is(target error) bool {
 // may quote a name from outside, the system's own errors included.
 func refuse(p path, code Code, format string, args ...any) error {
 	err := fmt.Errorf(format, args...)
-	if text := escape(err.Error()); text != err.Error() {
+	if text := escape.Text(err.Error()); text != err.Error() {
 		err = reworded{text, err}
 	}
 	return &Error{Code: code, Path: p.given, Err: err}
@@ -128,34 +126,11 @@ type reworded struct {
 func (e reworded) Error() string { return e.text }
 func (e reworded) Unwrap() error { return e.cause }
 
-// escape makes control characters visible, so that text from a file or a
-// configuration cannot drive the terminal that shows it.
-func escape(s string) string {
-	var b strings.Builder
-	for len(s) > 0 {
-		r, n := utf8.DecodeRuneInString(s)
-		switch {
-		case r == '\t':
-			b.WriteString(`\t`)
-		case r == '\n':
-			b.WriteString(`\n`)
-		case r == '\r':
-			b.WriteString(`\r`)
-		case unicode.IsControl(r):
-			fmt.Fprintf(&b, `\x%02x`, r)
-		default:
-			b.WriteString(s[:n])
-		}
-		s = s[n:]
-	}
-	return b.String()
-}
-
 // escapeAddr escapes the address in an error of package net, which holds the working
 // directory if the path was relative. The type stays, since servers assert it.
 func escapeAddr(err error) error {
 	if op, ok := err.(*net.OpError); ok && op.Addr != nil { //nolint:errorlint // package net returns it bare
-		op.Addr = &net.UnixAddr{Net: op.Addr.Network(), Name: escape(op.Addr.String())}
+		op.Addr = &net.UnixAddr{Net: op.Addr.Network(), Name: escape.Text(op.Addr.String())}
 	}
 	return err
 }

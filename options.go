@@ -21,7 +21,14 @@ type options struct {
 	hasMode bool
 	group   string
 	version string
-	replace bool
+	replacing
+}
+
+// replacing says which holder a waiter asks to end. The zero value is none.
+type replacing struct {
+	replace     bool
+	conditional bool // only one that is outdated
+	outdated    func(version string) bool
 }
 
 // WithMode sets the socket's permission bits, whatever the umask. The default is
@@ -55,14 +62,22 @@ func WithVersion(text string) Option {
 // the call found is asked, so of several replacements one gets the path and the others
 // stand by. Calls that do not wait refuse this option.
 func WithReplace() Option {
-	return func(o *options) { o.replace = true }
+	return func(o *options) { o.replacing = replacing{replace: true} }
+}
+
+// WithReplaceIf is [WithReplace] for a holder whose version is outdated, so that an old
+// daemon never undoes an upgrade. A holder that gave no [WithVersion] has the empty one.
+// The call does not stand by for a holder that serves and is not outdated: it fails with
+// [ErrInUse]. It may call outdated many times.
+func WithReplaceIf(outdated func(version string) bool) Option {
+	return func(o *options) { o.replacing = replacing{replace: true, conditional: true, outdated: outdated} }
 }
 
 // settings are a set of options, validated and with the defaults filled in.
 type settings struct {
 	access
 	version string
-	replace bool
+	replacing
 }
 
 // access says who may connect.
@@ -110,8 +125,10 @@ func validateOptions(p path, opts []Option, waits bool) (settings, error) {
 		return settings{}, refuse(p, CodeInvalidOption, `invalid version "%s": use at most %d bytes of text, with no control character and no space at either end`, o.version, maxVersion)
 	case o.replace && !waits:
 		return settings{}, refuse(p, CodeInvalidOption, "replacing the holder of %s needs a call that waits", p.given)
+	case o.conditional && o.outdated == nil:
+		return settings{}, refuse(p, CodeInvalidOption, "replacing an outdated holder of %s needs a function that says which versions are outdated", p.given)
 	}
-	return settings{acc, o.version, o.replace}, nil
+	return settings{acc, o.version, o.replacing}, nil
 }
 
 const maxVersion = 256

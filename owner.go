@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/solosock/solosock/internal/escape"
 	"github.com/solosock/solosock/internal/record"
 	"github.com/solosock/solosock/internal/sys"
 )
@@ -58,7 +59,7 @@ func readOwner(f sys.File) *Owner {
 }
 
 func ownerOf(r record.Record) *Owner {
-	o := &Owner{PID: r.PID, Host: escape(r.Host), Version: escape(r.Version)}
+	o := &Owner{PID: r.PID, Host: escape.Text(r.Host), Version: escape.Text(r.Version)}
 	if r.Since != 0 {
 		o.Since = time.Unix(r.Since, 0)
 	}
@@ -80,6 +81,15 @@ func asHolder(o *Owner) *Owner {
 		return nil
 	}
 	return o
+}
+
+// recordedHolder returns the holder that p's record names, or nil.
+func recordedHolder(p path) *Owner {
+	r, ok := peekRecord(p)
+	if !ok {
+		return nil
+	}
+	return asHolder(ownerOf(r))
 }
 
 func ownRecord(version string) record.Record {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/solosock/solosock/internal/escape"
 	"github.com/solosock/solosock/internal/sys"
 )
 
@@ -31,7 +32,7 @@ import (
 // ones. A daemon with state should also hold a [TryLock] beside that state.
 func RuntimePath(app string) (string, error) {
 	if app == "" || app == "." || app == ".." || strings.ContainsAny(app, `/\`) || strings.ContainsFunc(app, unicode.IsControl) {
-		return "", &Error{Code: CodeInvalidOption, Err: fmt.Errorf(`invalid application name "%s": give a plain file name such as myapp`, escape(app))}
+		return "", &Error{Code: CodeInvalidOption, Err: fmt.Errorf(`invalid application name "%s": give a plain file name such as myapp`, escape.Text(app))}
 	}
 	base := os.Getenv("XDG_RUNTIME_DIR")
 	shared := app + "-" + strconv.Itoa(os.Geteuid())

@@ -84,7 +84,7 @@ type holder struct {
 }
 
 // hungAfter is how long an heir may take to claim the lock, or a dying holder to drop it.
-const hungAfter = 4 * queue.Heartbeat
+const hungAfter = queue.HungAfter
 
 // pinHolder runs the find and pin steps. It returns nil if nobody holds. A lock that is
 // changing hands looks like one that cannot be vouched for, so a refusal must last to count.

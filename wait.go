@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/solosock/solosock/internal/backoff"
 )
 
 // WaitListener is [OpenListener] for a standby: while the path is in use, it waits.
@@ -35,7 +37,7 @@ func TakeOver(ctx context.Context, sockPath string, opts ...Option) (*Lock, erro
 	if err != nil {
 		return nil, err
 	}
-	lock.opts = append(slices.Clone(opts), func(o *options) { o.replace = false })
+	lock.opts = append(slices.Clone(opts), func(o *options) { o.replacing = replacing{} })
 	return lock, nil
 }
 
@@ -66,13 +68,59 @@ func WaitLock(ctx context.Context, sockPath string) (*Lock, error) {
 // replace goes to the front of the queue, and only then asks the holder to end, so that
 // the holder finds its heir.
 func (w *waiter) replace(ctx context.Context) error {
+	if w.spares(ctx) {
+		return nil
+	}
 	holder, err := pinHolder(ctx, w.path)
-	if holder == nil {
+	if holder != nil {
+		defer holder.close()
+	}
+	switch {
+	case holder == nil && err == nil:
+		return nil
+	case w.spares(ctx): // the lock may have changed hands before the pin
+		return nil
+	case err != nil:
 		return err
 	}
-	defer holder.close()
 	w.enter(w.queue.EnterFront())
 	return holder.terminate()
+}
+
+// spares reports whether the holder's version is one that w leaves alone. A record is
+// written just after its lock is taken, so a holder with none is given time.
+func (w *waiter) spares(ctx context.Context) bool {
+	if !w.settings.conditional {
+		return false
+	}
+	var pace backoff.Backoff
+	for start := time.Now(); ; backoff.Sleep(ctx, pace.Next(pollLimit)) {
+		if owner := recordedHolder(w.path); owner != nil {
+			return !w.settings.outdated(owner.Version)
+		}
+		if _, held, _ := testLock(w.path); !held || time.Since(start) >= hungAfter {
+			return !w.settings.outdated("")
+		}
+		if ctx.Err() != nil {
+			return true
+		}
+	}
+}
+
+// refuseIfUpToDate ends a wait for an outdated holder's place once a better one serves.
+// A holder with no socket is starting or leaving, and one that has made us an offer is leaving.
+func (w *waiter) refuseIfUpToDate() error {
+	if !w.settings.conditional {
+		return nil
+	}
+	owner := recordedHolder(w.path)
+	if owner == nil || w.settings.outdated(owner.Version) {
+		return nil
+	}
+	if state, _ := socketState(w.calls, w.path); state != SocketLive || w.inbox.hasOffer() {
+		return nil
+	}
+	return locked(w.path, owner)
 }
 
 func (w *waiter) giveUp(ctx context.Context, waited time.Duration) error {
@@ -90,10 +138,7 @@ func (w *waiter) giveUp(ctx context.Context, waited time.Duration) error {
 
 // presumedRefusal says why the path is in use, for a waiter whose turn to try never came.
 func (w *waiter) presumedRefusal() error {
-	var owner *Owner
-	if r, ok := peekRecord(w.path); ok {
-		owner = asHolder(ownerOf(r))
-	}
+	owner := recordedHolder(w.path)
 	if owner == nil {
 		if err := refuseLive(w.calls, w.path); err != nil {
 			return err

@@ -60,6 +60,9 @@ func (w *waiter) wait(ctx context.Context) (*Lock, error) {
 		}
 	}
 	for {
+		if err := w.refuseIfUpToDate(); err != nil {
+			return nil, err
+		}
 		blocker := w.queueUp()
 		if blocker == "" {
 			queued := w.ticket != nil || w.queue.Exists()

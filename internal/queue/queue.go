@@ -30,7 +30,7 @@ func At(dir string, lstat func(string) (sys.FileInfo, error)) Queue {
 
 const (
 	Heartbeat = 500 * time.Millisecond // how often a waiter touches its file
-	hungAfter = 2 * time.Second
+	HungAfter = 2 * time.Second        // how long a file may go untouched before its owner counts as hung
 	maxOrder  = 999_999_999_999_999
 )
 
@@ -110,7 +110,7 @@ func (q Queue) test(e entry, sweep bool) (live bool) {
 		return false
 	}
 	// A time in the future counts too, or a clock set back would wedge the queue.
-	live = before.Sub(info.ModTime) <= hungAfter && time.Until(info.ModTime) <= hungAfter
+	live = before.Sub(info.ModTime) <= HungAfter && time.Until(info.ModTime) <= HungAfter
 	f, err := sys.OpenRead(q.join(e.name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return false
