@@ -138,7 +138,7 @@ func TestDialWaitsThroughEveryUnservedState(t *testing.T) {
 		},
 		func() { must(t, unix.Listen(fd, 100)) },
 	}
-	conn, err := dial(ctx, sock, func() error {
+	conn, err := (&call{sockPath: sock}).dial(ctx, func() error {
 		stages[0]()
 		stages = stages[1:]
 		return nil
@@ -154,7 +154,7 @@ func TestDialGivesUpWithTheLastFailure(t *testing.T) {
 	ctx, sock := setup(t)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	_, err := dial(ctx, sock, func() error { cancel(); return nil })
+	_, err := (&call{sockPath: sock}).dial(ctx, func() error { cancel(); return nil })
 	if !errors.Is(err, context.Canceled) || !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}
@@ -182,7 +182,7 @@ func TestEarlyExitIsReportedWithItsStatus(t *testing.T) {
 		ctx, sock := setup(t)
 		_, err := DialOrStart(ctx, sock, func() (*exec.Cmd, error) { return testenv.Self("exit", strconv.Itoa(code)), nil })
 		var exit *exec.ExitError
-		if !errors.As(err, &exit) || exit.ExitCode() != code || !strings.HasSuffix(err.Error(), fmt.Sprint("exit status ", code)) {
+		if !errors.As(err, &exit) || exit.ExitCode() != code || !strings.Contains(err.Error(), fmt.Sprint(" status ", code)) {
 			t.Errorf("got %v, want exit status %d", err, code)
 		}
 	}
@@ -211,18 +211,19 @@ func TestStartAndExitBothHeedTheLock(t *testing.T) {
 	a, err := solosock.TryLock(sock)
 	must(t, err)
 	var c *solosock.Lock
-	s := &starter{sockPath: sock, daemon: func() (*exec.Cmd, error) {
+	s := &call{sockPath: sock, command: func() (*exec.Cmd, error) {
 		c, err = solosock.TryLock(sock)
 		return testenv.Self("exit", "1"), err
 	}}
-	defer s.endTurn()
-	if err := s.step(); err != nil || s.exited != nil {
+	defer s.end()
+	if err := s.step(); err != nil || s.daemon != nil {
 		t.Fatalf("did not wait for the lock: %v", err)
 	}
 	must(t, a.Close())
-	testenv.Until(t, "the exit is noticed", func() bool { must(t, s.step()); return s.exitErr != nil })
+	testenv.Until(t, "the exit is noticed", func() bool { must(t, s.step()); return !s.daemon.running() })
+	must(t, s.step())
 	must(t, c.Close())
-	if err := s.step(); !errors.Is(err, s.exitErr) {
+	if err := s.step(); !errors.Is(err, s.daemon.exit) {
 		t.Errorf("with the path free again, got %v", err)
 	}
 }
@@ -232,7 +233,7 @@ func TestClientWithNoStartLockStillWaitsForAHolder(t *testing.T) {
 	must(t, os.Mkdir(sock+".start.lock", 0o700))
 	holder, err := solosock.TryLock(sock)
 	must(t, err)
-	s := &starter{sockPath: sock}
+	s := &call{sockPath: sock}
 	must(t, s.step())
 	must(t, holder.Close())
 	if err := s.step(); err == nil || !strings.Contains(err.Error(), "s.start.lock") {

@@ -1,73 +1,54 @@
 package client
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"net"
-	"os/exec"
 
 	"github.com/solosock/solosock"
+	"github.com/solosock/solosock/internal/escape"
+	"github.com/solosock/solosock/internal/record"
+	"github.com/solosock/solosock/internal/sys"
 )
 
-// DialOrStart is [Dial], and starts the daemon if nobody holds the path. Clients that
-// race take turns on sockPath+".start.lock", so only one of them starts it.
-//
-// The daemon function is called at most once, and returns a command that has not been
-// started. That command must take the path with package solosock, and must not fork
-// into the background: it is already detached from the caller's terminal and process
-// group. It is never killed, even when ctx ends. If it exits before it serves, and no
-// other instance has the path, the error says so and wraps its [*exec.ExitError].
-//
-// Call DialOrStart once, and dial normally afterwards. A client that redials by
-// itself, as gRPC does, would otherwise revive a daemon that was told to stop.
-func DialOrStart(ctx context.Context, sockPath string, daemon func() (*exec.Cmd, error)) (net.Conn, error) {
-	s := &starter{sockPath: sockPath, daemon: daemon}
-	defer s.endTurn()
-	return dial(ctx, sockPath, s.step)
-}
-
-// A starter is one call's progress towards starting the daemon.
-type starter struct {
-	sockPath string
-	daemon   func() (*exec.Cmd, error)
-
-	turn    *solosock.Lock // the start lock, kept until the daemon serves
-	exited  chan error     // non-nil once the daemon is started
-	exitErr error          // non-nil once it has exited
-}
-
-// step does what can be done now, and returns nil to have the path dialled again.
-func (s *starter) step() error {
-	if s.turn == nil {
-		turn, err := solosock.TryLock(s.sockPath + ".start")
-		if errors.Is(err, solosock.ErrInUse) {
-			return nil
-		} else if err != nil {
-			if st, _ := solosock.Inspect(s.sockPath); claimed(st) {
-				return nil // a client that could not start the daemon can still wait for it
-			}
-			return fmt.Errorf("starting the daemon for %s: %w", s.sockPath, err)
-		}
-		s.turn = turn
+// step takes the turn, looks and starts, as far as it can now. It returns nil to have the
+// path tried again.
+func (c *call) step() error {
+	if c.daemon.running() {
+		return c.checkOwnVersion()
 	}
-	if s.exited != nil && s.exitErr == nil {
-		select {
-		case s.exitErr = <-s.exited:
-		default:
-			return nil
+	if mine, err := c.turn.take(c.sockPath + ".start"); err != nil {
+		if st, _ := solosock.Inspect(c.sockPath); claimed(st) {
+			return nil // a client that could not start the daemon can still wait for it
 		}
+		return c.startFailed(err)
+	} else if !mine {
+		return nil
 	}
-	if taken, err := s.taken(); taken || err != nil {
+	st, err := solosock.Inspect(c.sockPath)
+	if err != nil {
 		return err
 	}
-	if s.exitErr != nil {
-		return fmt.Errorf("the daemon for %s exited before it served: %w", s.sockPath, s.exitErr)
+	replacing := c.servesOutdated(st)
+	if !replacing {
+		if taken, err := c.taken(st); taken || err != nil {
+			return err
+		}
 	}
-	if err := s.start(); err != nil {
-		return fmt.Errorf("starting the daemon for %s: %w", s.sockPath, err)
+	if c.daemon != nil {
+		return c.exitedEarly()
 	}
+	if c.daemon, err = startDaemon(c.sockPath, c.command); err != nil {
+		return c.startFailed(err)
+	}
+	c.replacing = replacing
 	return nil
+}
+
+func (c *call) end() {
+	c.turn.end()
+	if c.daemon != nil {
+		c.daemon.output.close()
+	}
 }
 
 // claimed reports whether some instance has the path, or is next in line for it. One
@@ -76,20 +57,14 @@ func claimed(st solosock.Status) bool {
 	return st.Lock == solosock.LockHeld || st.Socket == solosock.SocketLive || st.Waiters > 0
 }
 
-// taken reports whether some instance has the path or waits for it. Where Inspect cannot
-// see the lock, as in a container, it tries the lock to find out.
-func (s *starter) taken() (bool, error) {
-	st, err := solosock.Inspect(s.sockPath)
-	switch {
-	case err != nil:
-		return false, err
-	case claimed(st):
-		return true, nil
-	case st.Lock == solosock.LockFree:
-		return false, nil
+// taken is claimed, except that where Inspect cannot see the lock, as in a container, it
+// tries the lock to find out.
+func (c *call) taken(st solosock.Status) (bool, error) {
+	if claimed(st) || st.Lock == solosock.LockFree {
+		return claimed(st), nil
 	}
 	// Taking the lock is the last resort, since it can turn a starting daemon away.
-	lock, err := solosock.TryLock(s.sockPath)
+	lock, err := solosock.TryLock(c.sockPath)
 	if errors.Is(err, solosock.ErrInUse) {
 		return true, nil
 	} else if err != nil {
@@ -98,36 +73,48 @@ func (s *starter) taken() (bool, error) {
 	return false, lock.Close()
 }
 
-func (s *starter) start() error {
-	if s.daemon == nil {
-		return errors.New("no daemon function was given")
+// servesOutdated reports whether the socket that st found belongs to an outdated holder.
+// It reads the record afresh, since a version is recorded before its socket is live.
+func (c *call) servesOutdated(st solosock.Status) bool {
+	if st.Socket != solosock.SocketLive {
+		return false
 	}
-	cmd, err := s.daemon()
-	if err != nil {
-		return err
+	r, outdated := c.readRecord()
+	vacant := r.PID == 0 || st.Owner == nil || st.Owner.Liveness == solosock.LivenessDead
+	changingHands := vacant && st.Waiters > 0
+	return outdated && !changingHands
+}
+
+// checkOwnVersion fails once the daemon that was started serves with an outdated version.
+func (c *call) checkOwnVersion() error {
+	isOwnAndOutdated := func() (string, bool) {
+		r, outdated := c.readRecord()
+		return r.Version, outdated && r.PID == c.daemon.pid && r.PIDNamespace == sys.PIDNamespace()
 	}
-	if cmd == nil {
-		return errors.New("the daemon function returned no command")
+	if _, so := isOwnAndOutdated(); !so {
+		return nil
 	}
-	cmd.Cancel, cmd.WaitDelay = nil, 0 // or exec.CommandContext would kill it
-	detach(cmd)
-	if err := cmd.Start(); err != nil {
-		return err
+	// It may have taken the lock with no version, and give one as it listens.
+	st, _ := solosock.Inspect(c.sockPath)
+	if version, so := isOwnAndOutdated(); so && st.Socket == solosock.SocketLive {
+		return fmt.Errorf(`the daemon that was started for %s has version "%s", which is outdated too`, c.sockPath, version)
 	}
-	exited := make(chan error, 1)
-	s.exited = exited
-	go func() { // outlives the call, so that the daemon is not left a zombie
-		err := cmd.Wait()
-		if err == nil {
-			err = &exec.ExitError{ProcessState: cmd.ProcessState}
-		}
-		exited <- err
-	}()
 	return nil
 }
 
-func (s *starter) endTurn() {
-	if s.turn != nil {
-		_ = s.turn.Close()
+// readRecord returns the owner record, or the zero one, and whether its version is outdated.
+// It precedes every connect of an upgrade, so it leaves out all else that Inspect does.
+func (c *call) readRecord() (r record.Record, outdated bool) {
+	if c.outdated == nil {
+		return r, false
 	}
+	if f, err := sys.OpenRead(c.sockPath + ".lock"); err == nil {
+		var buf [record.Max]byte
+		if n, err := f.ReadStart(buf[:]); err == nil {
+			r, _ = record.Parse(buf[:n])
+		}
+		_ = f.Close()
+	}
+	r.Version = escape.Text(r.Version)
+	return r, c.outdated(r.Version)
 }
