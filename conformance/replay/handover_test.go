@@ -120,8 +120,13 @@ func (tr *troupe) handover(t *testing.T, f form, language string, turn int) *han
 // call's number, and then lets the call run unless that has answered it or killed the subject.
 func (h *handover) play(intervene func(i int)) {
 	h.Helper()
+	const mostCalls = 500
 	advance := func(s *side, stop func(*stage.Call) bool) {
 		for s.At != nil && !stop(s.At) {
+			// An heir that leaks the offered socket finds it live, and would wait for ever.
+			if len(s.calls) > mostCalls {
+				h.Fatalf("%s has made %d calls and is not done", s.form.name, mostCalls)
+			}
 			c := s.At
 			h.beat()
 			if s.counts(c) {
