@@ -32,5 +32,5 @@ check: peers
 # The lock-free peer goes first: a soak that cannot catch it proves nothing.
 soak: all-peers
 	$(BUILD) -o ../build/soak ./soak
-	../build/soak -seed $(SEED) -changes 100000 -limit 5m -expect-violation -peer lockfree=$(PEERS)/lockfree
+	../build/soak -seed $(SEED) -changes 100000 -limit 5m -plain -expect-violation -peer lockfree=$(PEERS)/lockfree
 	../build/soak -seed $(SEED) -changes $(CHANGES) $(SOAKFLAGS) $(ALL)

@@ -139,7 +139,7 @@ func withLiveness(t *testing.T, owner *peer.Owner, liveness string) peer.Owner {
 	if owner == nil {
 		t.Fatal("the refusal has no owner")
 	}
-	return peer.Owner{PID: owner.PID, Host: owner.Host, Since: owner.Since, Liveness: liveness}
+	return peer.Owner{PID: owner.PID, Host: owner.Host, Since: owner.Since, Version: owner.Version, Liveness: liveness}
 }
 
 func remove(t *testing.T, names ...string) {

@@ -140,7 +140,7 @@ func probeError(t *testing.T, impl implementation) {
 
 		// One descriptor is left: the lock gets it, and the probe gets none.
 		free := 0
-		for open := a.descriptors(); open[strconv.Itoa(free)] != ""; {
+		for open := a.Descriptors(); open[strconv.Itoa(free)] != ""; {
 			free++
 		}
 		restore, err := limitDescriptors(a.HostPID(), uint64(free+1))

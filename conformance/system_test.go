@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"strings"
 	"syscall"
 	"testing"
 )
@@ -71,36 +70,12 @@ func (in *instance) sees(path string) string {
 	return fmt.Sprintf("/proc/%d/root%s", in.HostPID(), path)
 }
 
-// descriptors returns what the instance has open, by number. It is empty without /proc.
-func (in *instance) descriptors() map[string]string {
-	in.t.Helper()
-	if runtime.GOOS != "linux" {
-		return nil
-	}
-	dir := fmt.Sprintf("/proc/%d/fd/", in.HostPID())
-	entries, err := os.ReadDir(dir)
-	check(in.t, err)
-	open := map[string]string{}
-	for _, e := range entries {
-		open[e.Name()], _ = os.Readlink(dir + e.Name())
-	}
-	return open
-}
-
-// watchDescriptors returns a check that the instance has no new socket open, and no
-// file in dir. What else a runtime opens is its own affair.
+// watchDescriptors returns a check that the instance has closed what it opens from now on.
 func (in *instance) watchDescriptors(dir string) (noneLeft func()) {
-	before := in.descriptors()
+	before := in.Descriptors()
 	return func() {
 		in.t.Helper()
-		eventually(in.t, func() error {
-			for fd, file := range in.descriptors() {
-				if file != before[fd] && (strings.HasPrefix(file, "socket:") || strings.HasPrefix(file, dir)) {
-					return fmt.Errorf("%s still has %s open", in.name, file)
-				}
-			}
-			return nil
-		})
+		eventually(in.t, func() error { return in.Leaked(before, dir) })
 	}
 }
 

@@ -1,6 +1,6 @@
-// Command soak makes peers fight over one path. They open, wait and close, and are
-// killed and stopped at random, while an observer checks that there are never two
-// holders and that the holder can always be reached.
+// Command soak makes peers fight over one path. They open, wait, hand over, stop and
+// replace each other, and are killed and paused at random, while an observer checks that
+// there are never two holders and that the holder can always be reached.
 //
 // It exits with status 0 if it saw no violation, 1 if it saw one, and 2 if it could
 // not tell.
@@ -35,6 +35,7 @@ type config struct {
 	limit     time.Duration
 	seed      uint64
 	scratch   string
+	plain     bool
 }
 
 func main() {
@@ -54,6 +55,7 @@ func main() {
 	flag.DurationVar(&c.limit, "limit", 30*time.Minute, "fail if that takes longer than this")
 	flag.Uint64Var(&c.seed, "seed", 0, "fixes each peer's choices, though not the scheduler's; 0 picks one")
 	flag.StringVar(&c.scratch, "scratch", "/tmp", "the `directory` to work in")
+	flag.BoolVar(&c.plain, "plain", false, "only open, wait and close: for a peer or a kernel that cannot stop a holder")
 	wrong := flag.Bool("expect-violation", false, "succeed only if there is a violation: for a peer that is known to be wrong")
 	spinner := flag.Bool("spin", false, "be a spinner, until standard input ends")
 	flag.Parse()

@@ -15,7 +15,7 @@ type violation string
 func (v violation) Error() string { return string(v) }
 
 // A tenure runs from the reply that gave a peer the path until just before that peer
-// is told to close, or is killed. It lies within the time for which the peer really
+// is told to close, evicted or killed. It lies within the time for which the peer really
 // holds the path, so no delay on our side can make a false alarm.
 type tenure struct {
 	name string // unique, and what the peer greets its clients with
@@ -95,7 +95,7 @@ func (o *observer) check(t *tenure) error {
 // patrol checks at moments of its own choosing, and notices if nobody gets the path.
 func (o *observer) patrol(ctx context.Context) {
 	for ctx.Err() == nil {
-		pause(ctx, 10*time.Millisecond, nil)
+		pause(ctx, 10*time.Millisecond)
 		o.mu.Lock()
 		t, idle := o.current, time.Since(o.changed)
 		o.mu.Unlock()
@@ -108,11 +108,10 @@ func (o *observer) patrol(ctx context.Context) {
 	}
 }
 
-// pause sleeps for d, or until ctx or wake is done.
-func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) {
+// pause sleeps for d, or until ctx is done.
+func pause(ctx context.Context, d time.Duration) {
 	select {
 	case <-ctx.Done():
-	case <-wake:
 	case <-time.After(d):
 	}
 }

@@ -2,13 +2,8 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"math/rand/v2"
-	"os"
-	"runtime"
-	"strings"
-	"sync"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -32,6 +27,8 @@ type plan struct {
 	hold       time.Duration
 	leaveStale bool
 	stampede   bool // set every resting player off during the close
+	lockFirst  bool // a wait is for the lock, as an heir, and the listener comes after
+	evictedBy  way  // how another player ends the tenure; 0 is to close
 
 	signal     syscall.Signal // 0 for none
 	onceHeld   bool           // delay counts from getting the path, not from asking
@@ -49,6 +46,7 @@ func (p *player) plan() plan {
 	if oneIn(20) {
 		next.hold = upTo(3 * time.Millisecond)
 	}
+	next.lockFirst = oneIn(4) && next.patience > 0 && !p.plain
 	switch {
 	case oneIn(400): // rare, since starting a runtime costs as much as hundreds of turns
 		next.signal = syscall.SIGKILL
@@ -56,6 +54,8 @@ func (p *player) plan() plan {
 		next.signal, next.stoppedFor, next.patience = syscall.SIGSTOP, 2500*time.Millisecond, 10*time.Second
 	case oneIn(100):
 		next.signal, next.stoppedFor = syscall.SIGSTOP, upTo(10*time.Millisecond)
+	case oneIn(150) && !p.plain: // this too ends a runtime
+		next.evictedBy = []way{stopping, replacing}[p.random.IntN(2)]
 	}
 	return next
 }
@@ -66,22 +66,8 @@ func (p *player) play(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		killed := false
-		for !killed && ctx.Err() == nil {
-			p.turns++
-			t := &turn{player: p, plan: p.plan(), process: process}
-			if killed, err = t.run(); err != nil {
-				break
-			}
-			// Players rest until called, or the losers would use up the CPU.
-			if t.tenure != nil && p.observer.vacant() {
-				p.call(1)
-			}
-			pause(ctx, 50*time.Millisecond, p.calls)
-		}
-		if err != nil {
-			p.observer.fail(err) // before the kill has consequences that would hide it
-		}
+		killed, err := p.playWith(ctx, process)
+		p.observer.fail(err) // before the kill has consequences that would hide it
 		if err != nil || killed {
 			process.Kill()
 		} else if err := process.End(); err != nil {
@@ -91,129 +77,56 @@ func (p *player) play(ctx context.Context) error {
 	return nil
 }
 
-// A turn is one try for the path, and what follows from it.
-type turn struct {
-	*player
-	plan    plan
-	process *peer.Peer
-	signals sync.WaitGroup
-
-	mu     sync.Mutex // orders the kill against the start of the tenure
-	tenure *tenure
-	killed bool
+// playWith plays until the process is gone, or the run is over.
+func (p *player) playWith(ctx context.Context, process *peer.Peer) (killed bool, err error) {
+	before := process.Descriptors()
+	var job *eviction
+	for ctx.Err() == nil || job != nil {
+		p.turns++
+		t := &turn{player: p, plan: p.plan(), process: process, job: job}
+		if killed, err = t.run(); err != nil || killed || t.evicted {
+			return killed, err
+		}
+		if t.tenure != nil && p.observer.vacant() {
+			p.call(1)
+		}
+		if job != nil || p.turns%32 == 0 {
+			if err := p.checkDescriptors(process, before); err != nil {
+				return false, err
+			}
+		}
+		job = p.rest(ctx)
+	}
+	return false, p.checkDescriptors(process, before)
 }
 
-func (t *turn) run() (killed bool, err error) {
-	err = t.contend()
-	t.signals.Wait()
-	if t.killed && !errors.As(err, new(violation)) {
-		return true, nil
+// rest waits until the player is called, or given a job. Otherwise the losers would use up the CPU.
+func (p *player) rest(ctx context.Context) (job *eviction) {
+	select {
+	case job = <-p.evictions:
+	case <-p.calls:
+	case <-ctx.Done():
+	case <-time.After(50 * time.Millisecond):
 	}
-	return t.killed, err
+	return job
 }
 
-func (t *turn) contend() error {
-	name := fmt.Sprintf("%s-%d.%d", t.program.name, t.seat, t.turns)
-	request, wins := peer.Open(t.path, name), &t.opened
-	if t.plan.patience > 0 {
-		request, wins = peer.Wait(t.path, name).WithTimeout(t.plan.patience), &t.waited
+// checkDescriptors requires that a process between turns has nothing more open than when it started.
+func (p *player) checkDescriptors(process *peer.Peer, before map[string]string) error {
+	if len(before) == 0 {
+		return nil // there is no /proc
 	}
-	if !t.plan.onceHeld {
-		t.signals.Go(t.strike)
+	p.leakChecks.Add(1)
+	// A runtime may close a connection some time after its reply.
+	for deadline := time.Now().Add(peer.Patience / 2); ; time.Sleep(5 * time.Millisecond) {
+		err := process.Leaked(before, filepath.Dir(p.path))
+		if err == nil {
+			return nil
+		}
+		if time.Now().After(deadline) {
+			return violation("leak: " + err.Error())
+		}
 	}
-	reply, err := t.process.Call(request)
-	if err != nil {
-		return err
-	}
-	if !reply.OK {
-		return t.refused(name, reply)
-	}
-	if err := t.begin(name); err != nil || t.tenure == nil {
-		return err
-	}
-	if *wins++; reply.ReplacedStale {
-		t.replaced.Add(1)
-	}
-	if t.plan.onceHeld {
-		t.signals.Go(t.strike)
-	}
-	return t.hold(name)
-}
-
-func (t *turn) refused(name string, reply peer.Reply) error {
-	switch {
-	case t.plan.patience > 0 && timedOut(reply):
-		t.timeouts.Add(1)
-	case reply.Code == "locked" || reply.Code == "live":
-		t.refusals.Add(1)
-	default:
-		return violation(fmt.Sprintf("%s was refused with %s: %s", name, reply.Code, reply.Message))
-	}
-	return nil
-}
-
-func timedOut(reply peer.Reply) bool { return strings.HasPrefix(reply.Message, "gave up waiting") }
-
-func (t *turn) begin(name string) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.killed {
-		return nil // the reply is from before the kill, and the path may have moved on
-	}
-	t.tenure = &tenure{name}
-	return t.observer.begin(t.tenure)
-}
-
-func (t *turn) hold(name string) error {
-	time.Sleep(t.plan.hold)
-	if err := t.observer.check(t.tenure); err != nil {
-		return err
-	}
-	t.observer.end(t.tenure)
-	if err := t.process.Send(peer.Close()); err != nil {
-		return err
-	}
-	if t.plan.stampede {
-		t.call(len(t.players))
-	}
-	reply, err := t.process.Await("close")
-	if err != nil {
-		return err
-	}
-	if !reply.OK {
-		return violation(name + " could not close: " + reply.Message)
-	}
-	if t.plan.leaveStale {
-		// This leaves what a crash would, at far less cost, unless the path is taken.
-		_ = os.Link(t.stale, t.path)
-	}
-	return nil
-}
-
-// strike sends the turn's signal, at whatever the peer is doing by then.
-func (t *turn) strike() {
-	if t.plan.signal == 0 {
-		return
-	}
-	// A sleep is too coarse to land between two system calls.
-	for start := time.Now(); time.Since(start) < t.plan.delay; {
-		runtime.Gosched()
-	}
-	if t.plan.signal == syscall.SIGSTOP {
-		t.stops.Add(1)
-		_ = t.process.Signal(syscall.SIGSTOP) // if it has ended, its next reply says so
-		time.Sleep(t.plan.stoppedFor)
-		_ = t.process.Continue()
-		return
-	}
-	t.kills.Add(1)
-	t.mu.Lock()
-	t.killed = true
-	t.observer.end(t.tenure)
-	t.mu.Unlock()
-	_ = t.process.Signal(syscall.SIGKILL)
-	t.call(len(t.players))
-	<-t.process.Done()
 }
 
 // call wakes up to n resting players.

@@ -19,13 +19,16 @@ import (
 
 // A soak is what the players of one run share.
 type soak struct {
-	path     string
-	stale    string // a stale socket, to link at path
-	observer *observer
-	players  []*player
-	calls    chan struct{} // wakes a resting player
+	path      string
+	stale     string // a stale socket, to link at path
+	observer  *observer
+	players   []*player
+	calls     chan struct{}  // wakes a resting player
+	evictions chan *eviction // gives a resting player a job
+	plain     bool
 
-	refusals, timeouts, replaced, kills, stops atomic.Int64
+	refusals, timeouts, replaced, kills, pauses atomic.Int64
+	handovers, stops, replacements, leakChecks  atomic.Int64
 }
 
 var errEnough = errors.New("enough changes")
@@ -36,7 +39,7 @@ func run(ctx context.Context, c config) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	s := &soak{path: dir + "/s", stale: dir + "/stale", calls: make(chan struct{})}
+	s := &soak{path: dir + "/s", stale: dir + "/stale", calls: make(chan struct{}), evictions: make(chan *eviction), plain: c.plain}
 	if err := makeStale(s.stale); err != nil {
 		return err
 	}
@@ -73,6 +76,9 @@ func run(ctx context.Context, c config) error {
 	if err := context.Cause(ctx); !errors.Is(err, errEnough) {
 		return err
 	}
+	if !s.plain && min(s.handovers.Load(), s.stops.Load(), s.replacements.Load()) == 0 {
+		return errors.New("it did not see a handover, a stop and a replacement; give more -changes")
+	}
 	return s.checkAftermath(c.programs[0])
 }
 
@@ -101,8 +107,10 @@ func (s *soak) summarize(took time.Duration) {
 	o := s.observer
 	fmt.Printf("%d changes of owner in %.1fs (%.0f a second), and %d checks that the holder answers\n",
 		o.changes, took.Seconds(), float64(o.changes)/took.Seconds(), o.checks)
-	fmt.Printf("%d kills, %d stops, %d stale sockets replaced, %d opens refused, %d waits timed out\n",
-		s.kills.Load(), s.stops.Load(), s.replaced.Load(), s.refusals.Load(), s.timeouts.Load())
+	fmt.Printf("%d kills, %d pauses, %d stale sockets replaced, %d opens refused, %d waits timed out\n",
+		s.kills.Load(), s.pauses.Load(), s.replaced.Load(), s.refusals.Load(), s.timeouts.Load())
+	fmt.Printf("%d handovers, %d stops, %d replacements, %d checks for leaked descriptors\n",
+		s.handovers.Load(), s.stops.Load(), s.replacements.Load(), s.leakChecks.Load())
 	for _, p := range s.players {
 		fmt.Printf("  seat %d, %s: won %d by opening and %d by waiting\n", p.seat, p.program.name, p.opened, p.waited)
 	}
