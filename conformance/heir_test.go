@@ -155,3 +155,12 @@ func (in *instance) findsHeir(path string, pid int) {
 		return nil
 	})
 }
+
+// watchWaits is watchDescriptors after a first wait, for which a runtime may open sockets of its own.
+func (in *instance) watchWaits(dir string) (noneLeft func()) {
+	in.t.Helper()
+	_, path := scratch(in.t)
+	in.must(peer.Wait(path, in.name))
+	in.must(peer.Close())
+	return in.watchDescriptors(dir)
+}

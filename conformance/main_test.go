@@ -24,7 +24,8 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	flag.Func("peer", "a peer to test, as `NAME=COMMAND`; repeat it to test several together", addPeer)
+	flag.Func("peer", "a peer to test, as `NAME=COMMAND`; repeat it to test several together", addTo(&implementations))
+	flag.Func("released", "a peer from before handover, as `NAME=COMMAND`", addTo(&released))
 	// The parallel cases mostly sleep, so more of them can run than there are cores.
 	_ = flag.Set("test.parallel", "32")
 	flag.Parse()
@@ -39,13 +40,16 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
-func addPeer(value string) error {
-	m := regexp.MustCompile(`^([\w-]+)=(.+)$`).FindStringSubmatch(value)
-	if m == nil {
-		return errors.New("give a name and a command, such as mine='python3 /src/peer.py'")
+// addTo returns the parser of a flag that names a peer.
+func addTo(list *[]implementation) func(string) error {
+	return func(value string) error {
+		m := regexp.MustCompile(`^([\w-]+)=(.+)$`).FindStringSubmatch(value)
+		if m == nil {
+			return errors.New("give a name and a command, such as mine='python3 /src/peer.py'")
+		}
+		*list = append(*list, implementation{m[1], m[2]})
+		return nil
 	}
-	implementations = append(implementations, implementation{m[1], m[2]})
-	return nil
 }
 
 // each runs a case for every implementation.

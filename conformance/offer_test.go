@@ -130,7 +130,7 @@ func TestSpoiledOfferIsClosed(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				dir, path := scratch(t)
 				release, b := holdLock(t, path), impl.start(t, "B")
-				noneLeft := b.watchDescriptors(dir)
+				noneLeft := b.watchWaits(dir)
 				o := newOffer(t, path)
 				spoilers[name](o)
 				b.standsBy(peer.Wait(path, "B")).refusesOffer(o, release)

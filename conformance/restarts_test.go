@@ -125,7 +125,7 @@ func underTraffic(t *testing.T, s setting, n int, how restart) error {
 	cycle := rota(t, s)
 	var leakChecks []func()
 	for _, in := range cycle {
-		leakChecks = append(leakChecks, in.watchDescriptors(dir))
+		leakChecks = append(leakChecks, in.watchWaits(dir))
 	}
 	holder := cycle[0]
 	holder.must(peer.Open(path, "0"))
@@ -174,7 +174,7 @@ func TestManyHandoversLeaveNothingOpen(t *testing.T) {
 	each(t, func(t *testing.T, impl implementation) {
 		dir, path := scratch(t)
 		holder, next := impl.start(t, "A"), impl.start(t, "B")
-		leakChecks := []func(){holder.watchDescriptors(dir), next.watchDescriptors(dir)}
+		leakChecks := []func(){holder.watchWaits(dir), next.watchWaits(dir)}
 		holder.opens(path)
 		for round := range 24 {
 			byHandover(holder, next, path, next.name, round/2)

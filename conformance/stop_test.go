@@ -35,7 +35,7 @@ func TestStopEndsTheHolder(t *testing.T) {
 	pairs(t, func(t *testing.T, first, second implementation) {
 		dir, path := scratch(t)
 		a, s := first.start(t, "A"), second.start(t, "S")
-		noneLeft := s.watchDescriptors(dir)
+		noneLeft := s.watchWaits(dir)
 		a.opens(path)
 		s.must(peer.Stop(path).WithKillAfter(time.Hour))
 		lockIsFree(t, path)
@@ -67,7 +67,7 @@ func TestStopRunsOutOfTimeAndKillsNothing(t *testing.T) {
 	eachAtOnce(t, func(t *testing.T, impl implementation) {
 		dir, path := scratch(t)
 		a, s := impl.other().start(t, "A"), impl.start(t, "S")
-		noneLeft := s.watchDescriptors(dir)
+		noneLeft := s.watchWaits(dir)
 		a.opens(path)
 		a.meanwhile(func() {
 			for _, r := range []peer.Request{peer.Stop(path), peer.Stop(path).WithKillAfter(time.Hour)} {
