@@ -75,14 +75,14 @@ func smallDisk(t *testing.T, impl implementation, inodes int) (dir, path string)
 	return keeper.sees(dir), keeper.sees(path)
 }
 
-// The queue and three tickets take the last inodes, and then the lock is released.
+// The queue, three tickets and their addresses take the last inodes, and then the lock is released.
 func TestTicketsGiveWayToTheSocket(t *testing.T) {
 	t.Parallel()
 	teams(t, 3, func(t *testing.T, waiters []*instance) {
-		dir, path := smallDisk(t, implementations[0], 3+len(waiters))
+		dir, path := smallDisk(t, implementations[0], 3+2*len(waiters))
 		release := holdLock(t, path)
 		for _, in := range waiters {
-			in.queues(peer.Wait(path, in.name))
+			in.standsBy(peer.Wait(path, in.name))
 		}
 		release()
 		allAreServed(t, waiters, path)
