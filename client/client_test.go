@@ -37,6 +37,8 @@ func TestMain(m *testing.M) {
 	case "slow daemon":
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		serve(os.Args[1])
+	case "daemon with state":
+		beDaemonWithState(os.Args[1], os.Args[2])
 	case "client":
 		// It is a real process that starts a daemon when stdin closes. That daemon ends
 		// when descriptor 3 does.
