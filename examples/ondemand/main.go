@@ -1,72 +1,82 @@
-// Ondemand is a command that starts its own daemon. The daemon counts its visitors,
-// and exits after ten idle seconds.
+// Ondemand is a command that starts, upgrades and stops its own daemon. The daemon counts
+// its visitors, and exits after ten idle seconds.
+//
+//	ondemand          visits the daemon
+//	ondemand status   says whether it runs
+//	ondemand stop     ends it
+//
+// All that manages the daemon is in glue.go. To try an upgrade, set ONDEMAND_VERSION=2.
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"net"
 	"os"
-	"os/exec"
+	"strconv"
 	"time"
 
 	"github.com/solosock/solosock"
-	"github.com/solosock/solosock/client"
 )
 
-var idle = 10 * time.Second
+var (
+	version = "1" // a build can set it: -ldflags=-X=main.version=2
+	idle    = 10 * time.Second
+)
 
 func main() {
-	role := visit
-	if len(os.Args) > 1 && os.Args[1] == "daemon" {
-		role = serve
+	version = cmp.Or(os.Getenv("ONDEMAND_VERSION"), version)
+	subcommand := ""
+	if len(os.Args) > 1 {
+		subcommand = os.Args[1]
 	}
-	sock, err := solosock.RuntimePath("ondemand")
-	if err == nil {
-		err = role(sock)
-	}
-	if err != nil {
+	if err := run(subcommand); err != nil {
 		fmt.Fprintln(os.Stderr, "ondemand:", err)
 		os.Exit(1)
 	}
 }
 
-func visit(sock string) error {
+func run(subcommand string) error {
+	if number(version) < 1 {
+		return fmt.Errorf("invalid version %q: give a whole number from 1 up", version)
+	}
+	sock, err := socketPath()
+	if err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
-	conn, err := client.DialOrStart(ctx, sock, func() (*exec.Cmd, error) {
-		self, err := os.Executable()
-		return exec.Command(self, "daemon"), err
-	})
+	switch subcommand {
+	case "daemon":
+		return daemon(sock)
+	case "status":
+		return printStatus(sock)
+	case "stop":
+		return stop(ctx, sock)
+	}
+	conn, _, err := connect(ctx, sock)
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	_, err = io.Copy(os.Stdout, conn)
-	return err
+	return visit(conn)
 }
 
-func serve(sock string) error {
-	ln, err := solosock.OpenListener(sock)
-	if err != nil {
+func printStatus(sock string) error {
+	switch st, err := status(sock); {
+	case err != nil:
 		return err
+	case st.Socket != solosock.SocketLive:
+		fmt.Println("not running")
+	case st.Owner == nil:
+		fmt.Println("running")
+	default:
+		fmt.Printf("running: pid %d, version %s\n", st.Owner.PID, cmp.Or(st.Owner.Version, "unknown"))
 	}
-	defer ln.Close()
-	// Close would reset a client that has just connected. Drain removes the name, and
-	// Accept then yields whoever is queued before it reports net.ErrClosed.
-	leave := time.AfterFunc(idle, func() { _ = ln.Drain() })
-	defer leave.Stop()
-	for visitor := 1; ; visitor++ {
-		conn, err := ln.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		leave.Reset(idle)
-		_, _ = fmt.Fprintf(conn, "visitor %d of daemon %d\n", visitor, os.Getpid())
-		_ = conn.Close()
-	}
+	return nil
+}
+
+// number gives 0 for what is not a version, such as that of a daemon which recorded none.
+func number(version string) int {
+	n, _ := strconv.Atoi(version)
+	return n
 }

@@ -3,60 +3,82 @@
 package main
 
 import (
-	"flag"
-	"io"
-	"net"
+	_ "embed"
+	"fmt"
+	"os/exec"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/solosock/solosock/internal/testenv"
 )
 
-var calls = flag.Int("calls", 200, "how many calls to aim at the idle exit")
+func TestMain(m *testing.M) {
+	testenv.Main(m, func() {
+		idle = testenv.Patience // so that a slow machine does not end a daemon between two steps
+		main()
+	})
+}
 
-// Each round starts the daemon and makes one call. The next call comes later if this one
-// was served, and sooner if it was turned away, which keeps them at the moment of exit.
-// A call may find no daemon, since DialOrStart then starts one. One that connects must be answered.
-func TestIdleExitDropsNoCall(t *testing.T) {
-	sock := testenv.Dir(t) + "/s"
-	// The idle time must be well above what a start takes, even on an emulated machine.
-	idle = 0
-	quickest := testenv.Patience
-	for range 10 {
-		began := time.Now()
-		testenv.Must(t, serve(sock))
-		quickest = min(quickest, time.Since(began))
+// ondemand runs the command at a version, and returns what it printed.
+func ondemand(t *testing.T, version string, args ...string) string {
+	t.Helper()
+	cmd := testenv.Self("command", args...)
+	cmd.Env = append(cmd.Env, "ONDEMAND_VERSION="+version)
+	out, err := cmd.CombinedOutput()
+	if _, exited := err.(*exec.ExitError); !exited { //nolint:errorlint // package exec returns it bare
+		testenv.Must(t, err)
 	}
-	idle = 2*time.Millisecond + 4*quickest
-	step := idle / 200
+	return fmt.Sprintf("%d: %s", cmd.ProcessState.ExitCode(), strings.TrimSpace(string(out)))
+}
 
-	var served, turnedAway, dropped int
-	giveUp := time.Now().Add(testenv.Patience)
-	oneSided := func() bool { return served == 0 || turnedAway == 0 }
-	for delay := idle; served+turnedAway+dropped < testenv.Rounds(*calls, 20) || oneSided() && time.Now().Before(giveUp); {
-		exited := make(chan error)
-		go func() { exited <- serve(sock) }()
-		time.Sleep(idle / 2)
-		for aim := time.Now().Add(delay - idle/2); time.Now().Before(aim); { // a sleep is too coarse
+func TestStartUpgradeAndStop(t *testing.T) {
+	t.Setenv("XDG_RUNTIME_DIR", testenv.Dir(t))
+	t.Cleanup(func() { ondemand(t, "1", "stop") })
+	expect := func(got, format string, args ...any) {
+		t.Helper()
+		if want := fmt.Sprintf(format, args...); got != want {
+			t.Fatalf("got %q, want %q", got, want)
 		}
-		if conn, err := net.Dial("unix", sock); err != nil {
-			turnedAway++
-			delay = max(delay-step, idle/2)
-		} else {
-			testenv.Must(t, conn.SetDeadline(time.Now().Add(testenv.Patience)))
-			if reply, _ := io.ReadAll(conn); strings.HasPrefix(string(reply), "visitor 1 ") {
-				served++
-				delay += step
-			} else {
-				dropped++
-			}
-			_ = conn.Close()
-		}
-		testenv.Must(t, <-exited)
 	}
-	t.Logf("%d served, %d turned away, %d dropped", served, turnedAway, dropped)
-	if dropped > 0 || oneSided() {
-		t.Error("want calls on both sides of the exit, and none dropped")
+	firstVisit := func(version string) (pid int) {
+		t.Helper()
+		said := ondemand(t, version)
+		if _, err := fmt.Sscanf(said, "0: visitor 1 of daemon %d", &pid); err != nil {
+			t.Fatalf("version %s did not get a new daemon: %s", version, said)
+		}
+		return pid
+	}
+	expect(ondemand(t, "9", "status"), "0: not running")
+	old := firstVisit("9")
+	expect(ondemand(t, "9"), "0: visitor 2 of daemon %d", old)
+	expect(ondemand(t, "9", "status"), "0: running: pid %d, version 9", old)
+
+	upgraded := firstVisit("10")
+	expect(ondemand(t, "9"), "0: visitor 2 of daemon %d", upgraded)
+	if said := ondemand(t, "9", "daemon"); !strings.HasPrefix(said, "1: ") || !strings.Contains(said, "in use") {
+		t.Errorf("an old daemon was not turned away: %s", said)
+	}
+	expect(ondemand(t, "9", "status"), "0: running: pid %d, version 10", upgraded)
+
+	expect(ondemand(t, "9", "stop"), "0: ")
+	expect(ondemand(t, "9", "status"), "0: not running")
+	expect(ondemand(t, "9", "stop"), "0: ")
+	expect(ondemand(t, "1.5"), `1: ondemand: invalid version "1.5": give a whole number from 1 up`)
+}
+
+//go:embed glue.go
+var glue string
+
+// The manual promises this size: the lines after the imports that are neither blank nor comments.
+func TestGlueIsShort(t *testing.T) {
+	_, code, _ := strings.Cut(glue, "\n)\n")
+	lines := 0
+	for line := range strings.Lines(code) {
+		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "//") {
+			lines++
+		}
+	}
+	if t.Logf("%d lines", lines); lines == 0 || lines > 25 {
+		t.Error("want at most 25")
 	}
 }
