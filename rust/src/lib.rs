@@ -29,6 +29,7 @@
 //! | hold the path for longer than the socket, or with no socket | [`Lock`] |
 //! | stand by until the path is free | [`Options::wait`], [`Lock::wait`] |
 //! | restart with no failed request | [`Options::replace`], [`Options::take_over`] |
+//! | start or upgrade a daemon on demand | [`client`], [`runtime_path()`] |
 //! | exit when idle, and drop no client | [`Listener::drain`] |
 //! | end whoever has the path | [`stop()`] |
 //! | survive the deletion of the socket or the lock file | [`Listener::guard`] |
@@ -71,12 +72,15 @@ mod listener;
 mod lock;
 mod holder;
 mod stop;
+mod replacer;
 mod ticket;
 mod place;
 mod watch;
 mod waiter;
 mod wait;
 mod inspect;
+mod runtime_path;
+pub mod client;
 #[cfg(feature = "tokio")]
 pub mod tokio;
 #[cfg(test)]
@@ -88,4 +92,5 @@ pub use listener::{Listener, open_listener};
 pub use lock::Lock;
 pub use options::Options;
 pub use owner::{Liveness, Owner};
+pub use runtime_path::runtime_path;
 pub use stop::{Kill, stop};

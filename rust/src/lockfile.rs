@@ -6,7 +6,6 @@ use std::time::SystemTime;
 use rustix::fs::{FlockOperation, OFlags};
 
 use crate::error::{Code, Error, Result, escape, join};
-use crate::owner::Owner;
 use crate::path::SocketPath;
 use crate::record::{self, Record};
 use crate::sys::{self, Errno, FileId, Holder, Kind};
@@ -36,6 +35,11 @@ pub(crate) struct Locker {
 }
 
 impl Locker {
+    /// Reads through the open file if there is one, since closing another would wake its waiter.
+    pub fn read_record(&self, path: &SocketPath) -> Option<Record> {
+        self.file.as_ref().map_or_else(|| Record::peek(&path.lock), |file| Record::read(&file.fd))
+    }
+
     /// The lock step. It never waits.
     pub fn lock(&mut self, path: &SocketPath) -> Result<LockFile> {
         for _ in 0..LOCK_ROUNDS {
@@ -132,7 +136,7 @@ pub(crate) fn locked(path: &SocketPath, record: Option<Record>) -> Error {
     let message = format!("{path} is in use by another instance (lock {path}.lock held)");
     let refusal = path.refuse(Code::Locked, message);
     let is_own = record.as_ref().is_some_and(|r| r.pid == std::process::id() && r.is_local());
-    match record.map(Record::into_owner).and_then(Owner::into_holder) {
+    match record.and_then(Record::into_holder) {
         Some(owner) if is_own => refusal.held_by(owner).with_note("this process"),
         Some(owner) => refusal.held_by(owner),
         None => refusal,
@@ -152,12 +156,15 @@ fn explain_open(path: &SocketPath, errno: Errno) -> Error {
             if matches!(errno, Errno::ACCESS | Errno::PERM)
                 && info.uid != rustix::process::geteuid().as_raw() =>
         {
-            let name =
-                sys::user_name(info.uid).map(|name| escape(&name) + ", ").unwrap_or_default();
-            error.with_note(format_args!("owned by {name}uid {}", info.uid))
+            error.with_note(format_args!("owned by {}", describe_user(info.uid)))
         }
         _ => error,
     }
+}
+
+pub(crate) fn describe_user(uid: u32) -> String {
+    let name = sys::user_name(uid).map(|name| escape(&name) + ", ").unwrap_or_default();
+    format!("{name}uid {uid}")
 }
 
 fn not_regular(path: &SocketPath, kind: Kind) -> Error {

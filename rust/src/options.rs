@@ -1,5 +1,9 @@
 //! The options, and the validate step.
 
+use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
+
 use crate::error::{Code, Result, escape};
 use crate::path::SocketPath;
 use crate::sys;
@@ -26,6 +30,27 @@ pub struct Options {
     group: Option<String>,
     version: Option<String>,
     pub(crate) replace: bool,
+    pub(crate) outdated: Option<Outdated>,
+}
+
+/// The predicate of [`Options::replace_if`].
+#[derive(Clone)]
+pub(crate) struct Outdated(Arc<dyn Fn(&str) -> bool + Send + Sync>);
+
+impl Outdated {
+    pub fn test(&self, version: &str) -> bool {
+        self.0(version)
+    }
+}
+
+// `Options` is unwind-safe, and a predicate that is `Sync` already guards whatever it changes.
+impl UnwindSafe for Outdated {}
+impl RefUnwindSafe for Outdated {}
+
+impl fmt::Debug for Outdated {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Outdated").finish_non_exhaustive()
+    }
 }
 
 /// Who may connect, validated and with the defaults filled in.
@@ -73,17 +98,25 @@ impl Options {
     /// standby and send the holder `SIGTERM`, refusing where [`stop`](crate::stop()) would.
     /// A call that does not wait refuses this option.
     pub fn replace(mut self, replace: bool) -> Self {
-        self.replace = replace;
+        (self.replace, self.outdated) = (replace, None);
         self
     }
 
-    /// These options, with whatever they leave unset taken from `base`, except `replace`.
+    /// Like [`replace`](Self::replace), but only if the holder's [version](Self::version) is
+    /// `outdated`, so that an old daemon never undoes an upgrade. It does not stand by: while a
+    /// holder that is not outdated serves, the wait ends with [`Code::Locked`].
+    pub fn replace_if(mut self, outdated: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        (self.replace, self.outdated) = (true, Some(Outdated(Arc::new(outdated))));
+        self
+    }
+
+    /// These options, with whatever they leave unset taken from `base`, except replacing.
     pub(crate) fn or(self, base: Self) -> Self {
         Self {
             mode: self.mode.or(base.mode),
             group: self.group.or(base.group),
             version: self.version.or(base.version),
-            replace: self.replace,
+            ..self
         }
     }
 

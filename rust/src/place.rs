@@ -46,7 +46,7 @@ impl Place {
             self.enter(End::Back);
         }
         // An offer keeps the socket live for everybody else, so its heir goes next.
-        if self.tickets().any(Ticket::has_offer) {
+        if self.has_offer() {
             return None;
         }
         // A failed scan tells nothing of who is ahead, so we give up our place.
@@ -56,6 +56,10 @@ impl Place {
     /// The socket that a holder has offered us, for a caller that holds the lock file `lock`.
     pub fn inherit(&self, path: &SocketPath, lock: FileId) -> Option<Socket> {
         self.tickets().find_map(|ticket| inherit(path, ticket.address.as_ref()?, lock))
+    }
+
+    pub fn has_offer(&self) -> bool {
+        self.tickets().any(Ticket::has_offer)
     }
 
     /// Whether there is no queue at all.

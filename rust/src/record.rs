@@ -41,6 +41,11 @@ impl Record {
         Self::read(sys::open(lock, OFlags::RDONLY).ok()?)
     }
 
+    /// The version alone, which costs no look at the owner's process. Empty with no record.
+    pub fn peek_version(lock: &Path) -> String {
+        Self::peek(lock).map(|record| escape(&record.version)).unwrap_or_default()
+    }
+
     /// Gives nothing for a released record, and for anything malformed.
     fn parse(mut data: &[u8]) -> Option<Self> {
         if data.len() >= MAX_RECORD {
@@ -80,6 +85,11 @@ impl Record {
     /// The host counts only on Linux, since a Mac's name changes with its network.
     fn is_local_to(&self, linux: bool, pidns: Option<u64>, host: &str) -> bool {
         self.pidns == pidns && (!linux || pidns.is_some() && !host.is_empty() && self.host == host)
+    }
+
+    /// The owner, unless that is dead.
+    pub fn into_holder(self) -> Option<Owner> {
+        self.into_owner().into_holder()
     }
 
     pub fn into_owner(self) -> Owner {

@@ -3,7 +3,7 @@
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
-use rustix::fs::{self, FlockOperation, OFlags, Timespec, Timestamps};
+use rustix::fs::{self, FlockOperation, OFlags};
 
 use crate::backoff::random;
 use crate::bind::{bind, unbind};
@@ -107,10 +107,8 @@ impl Ticket {
     }
 
     fn touch(&mut self) {
-        let now = Timespec { tv_sec: 0, tv_nsec: fs::UTIME_NOW };
-        let times = Timestamps { last_access: now, last_modification: now };
         if let Some(file) = &self.file {
-            let _ = restart(|| fs::futimens(file, &times));
+            let _ = restart(|| fs::futimens(file, &sys::NOW));
         }
         self.touched = Instant::now();
     }

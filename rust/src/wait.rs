@@ -21,7 +21,7 @@ impl Options {
     ///
     /// When time runs out, the error has the code and owner of the last refusal, so
     /// [`Code::Locked`](crate::Code::Locked) and [`Code::Live`](crate::Code::Live) always mean
-    /// that here.
+    /// that here, except with [`replace_if`](Self::replace_if).
     ///
     /// ```
     /// use std::time::Duration;

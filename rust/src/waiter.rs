@@ -9,12 +9,12 @@ use std::time::Duration;
 use crate::backoff::{Backoff, Budget, POLL_LIMIT};
 use crate::entry::Entry;
 use crate::error::{Code, Error, Result};
-use crate::holder::Finder;
 use crate::lockfile::{Locker, locked};
-use crate::options::{Access, Options};
+use crate::options::{Access, Options, Outdated};
 use crate::path::SocketPath;
 use crate::place::Place;
 use crate::record::Record;
+use crate::replacer::Replacer;
 use crate::stale::probe_live;
 use crate::state::{Listening, Shared};
 use crate::sys;
@@ -42,7 +42,8 @@ pub(crate) struct Waiter {
     access: Option<Access>,
     version: String,
     /// Looks for the holder that we are to replace, until that is settled.
-    finder: Option<Finder>,
+    replacer: Option<Replacer>,
+    outdated: Option<Outdated>,
     budget: Budget,
     attempts: u64,
     refusal: Option<Error>,
@@ -67,7 +68,8 @@ impl Waiter {
         Ok(Self {
             access,
             version: options.version_text().to_owned(),
-            finder: options.replace.then(Finder::default),
+            replacer: options.replace.then(Replacer::new),
+            outdated: options.outdated.clone(),
             budget: Budget::start(timeout),
             attempts: 0,
             refusal: None,
@@ -93,6 +95,7 @@ impl Waiter {
             self.backoff = Backoff::default();
         }
         loop {
+            self.yield_to_current()?;
             let blocker = self.place.find_blocker();
             if blocker != self.blocker {
                 (self.blocker, self.backoff) = (blocker, Backoff::default());
@@ -122,8 +125,8 @@ impl Waiter {
 
     /// If we are to replace the holder: becomes its heir, and only then asks it to end, once.
     fn replace(&mut self) -> Result<ControlFlow<(), Duration>> {
-        let Some(finder) = &mut self.finder else { return Ok(Break(())) };
-        match finder.look(&self.path, self.budget.left())? {
+        let Some(replacer) = &mut self.replacer else { return Ok(Break(())) };
+        match replacer.look(&self.path, self.outdated.as_ref(), self.budget.left())? {
             Continue(pause) => return Ok(Continue(pause)),
             Break(None) => {}
             Break(Some(holder)) => {
@@ -131,8 +134,22 @@ impl Waiter {
                 holder.terminate()?;
             }
         }
-        self.finder = None;
+        self.replacer = None;
         Ok(Break(()))
+    }
+
+    /// Ends a wait for an outdated holder's place once one that is not outdated serves. The
+    /// offer is looked for last, since a holder that hands over to us leaves the socket live.
+    fn yield_to_current(&self) -> Result<()> {
+        let Some(outdated) = &self.outdated else { return Ok(()) };
+        let holder = self.locker.read_record(&self.path).and_then(Record::into_holder);
+        if holder.is_some_and(|holder| !outdated.test(&holder.version))
+            && probe_live(&self.path).is_some()
+            && !self.place.has_offer()
+        {
+            return Err(locked(&self.path, self.locker.read_record(&self.path)));
+        }
+        Ok(())
     }
 
     /// Tries once. `None` is a refusal that more waiting may cure.

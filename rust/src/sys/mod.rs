@@ -3,6 +3,7 @@
 mod unix;
 mod users;
 mod passing;
+mod detach;
 #[cfg(target_os = "linux")]
 mod proc_files;
 #[cfg(target_os = "linux")]
@@ -11,4 +12,4 @@ mod proc_locks;
 #[cfg_attr(not(target_os = "linux"), path = "bsd.rs")]
 mod platform;
 
-pub(crate) use {passing::*, platform::*, unix::*, users::*};
+pub(crate) use {detach::*, passing::*, platform::*, unix::*, users::*};

@@ -9,6 +9,12 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{self, FileType, FlockOperation, Mode, OFlags, Stat};
 pub(crate) use rustix::io::{Errno, Result, retry_on_intr as restart};
 
+/// The times that touch a file.
+pub(crate) const NOW: fs::Timestamps = {
+    let now = Timespec { tv_sec: 0, tv_nsec: fs::UTIME_NOW };
+    fs::Timestamps { last_access: now, last_modification: now }
+};
+
 /// Whether a file is locked, and by which pid if the kernel says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Holder {

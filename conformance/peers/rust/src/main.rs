@@ -3,6 +3,7 @@
 //! Only an async wait can be abandoned, so a wait or stop without `timeoutMs` runs on Tokio,
 //! as do the accept and guard of its listener. Everything else uses the blocking API.
 
+mod client;
 mod server;
 mod sigterm;
 mod wire;
@@ -10,7 +11,7 @@ mod wire;
 use std::io::{self, BufRead};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use std::{process, thread};
+use std::{env, process, thread};
 
 use serde_json::{Value, json};
 use solosock::{Kill, Liveness, Lock};
@@ -44,6 +45,9 @@ fn main() {
     let peer = Arc::new(Peer::default());
     let terminated = Arc::clone(&peer);
     sigterm::on_first(move || terminated.end());
+    if let Some(request) = env::args().nth(1) {
+        peer.run_as_daemon(&serde_json::from_str(&request).unwrap_or_default());
+    }
     send(&json!("hello"), Ok(json!({ "pid": process::id() })));
     for line in io::stdin().lock().lines().map_while(Result::ok) {
         let request: Value = serde_json::from_str(&line).unwrap_or_default();
@@ -58,6 +62,7 @@ fn main() {
                 });
             }
             Some("stop") => _ = thread::spawn(move || send(&request["op"], stop(&request))),
+            Some("dial") => _ = thread::spawn(move || send(&request["op"], client::dial(&request))),
             Some("guard") => {
                 let (server, (failure, receiver)) = (peer.server(), watch::channel(Value::Null));
                 *peer.guard_failure.lock().unwrap() = Some(receiver);
@@ -74,6 +79,23 @@ fn main() {
 }
 
 impl Peer {
+    /// Serves until `SIGTERM` ends the process.
+    fn run_as_daemon(&self, request: &Value) -> ! {
+        let refusal = if request["op"] == "wait" {
+            self.wait(request, self.ending.subscribe()).err()
+        } else {
+            let _busy = self.busy.lock().unwrap();
+            self.handle(request).err()
+        };
+        if let Some(refusal) = refusal {
+            eprintln!("{}", refusal["message"].as_str().unwrap_or_default());
+            process::exit(1);
+        }
+        loop {
+            thread::park();
+        }
+    }
+
     fn handle(&self, request: &Value) -> Reply {
         match text(request, "op")? {
             "open" => {
@@ -105,8 +127,12 @@ impl Peer {
                     json!({ "socket": socket, "lock": lock, "waiters": waiters, "heir": heir });
                 Ok(with_owner(fields, status.owner.as_ref()))
             }
+            "runtime-path" => {
+                let path = solosock::runtime_path(text(request, "app")?).map_err(refusal)?;
+                Ok(json!({ "path": path.to_string_lossy() }))
+            }
             "chdir" => {
-                std::env::set_current_dir(text(request, "path")?).map_err(confusion)?;
+                env::set_current_dir(text(request, "path")?).map_err(confusion)?;
                 Ok(json!({}))
             }
             op => Err(confusion(format!("unknown op {op:?}"))),

@@ -43,7 +43,15 @@ pub fn options(request: &Value) -> Result<Options, Value> {
     if request.get("version").is_some() {
         options = options.version(text(request, "version")?);
     }
-    Ok(options.replace(request["replace"] == true))
+    Ok(match outdated(request) {
+        Some(outdated) => options.replace_if(outdated),
+        None => options.replace(request["replace"] == true),
+    })
+}
+
+pub fn outdated(request: &Value) -> Option<impl Fn(&str) -> bool + use<>> {
+    let below = request["below"].as_str()?.to_owned();
+    Some(move |version: &str| version < below.as_str())
 }
 
 pub fn refusal(error: solosock::Error) -> Value {
