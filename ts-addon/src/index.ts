@@ -14,9 +14,9 @@ import type {
 import { reach } from "./client/dial.js";
 import { chooseRuntimePath } from "./client/runtimepath.js";
 import { inspectLock, inspectSocket } from "./inspect.js";
-import { open, openUnder } from "./listener.js";
 import { PathLock } from "./lock.js";
 import { lock, record, release } from "./lockfile.js";
+import { open, openUnder } from "./open.js";
 import {
   refuseReplace,
   validate,

@@ -1,53 +1,23 @@
-// Opening and closing.
+// A listener's life: serving, guarding, draining and closing.
 
 import type { Server } from "node:net";
-import type { DrainableListener, GuardOptions, ListenOptions } from "./api.js";
+import type { DrainableListener, GuardOptions } from "./api.js";
 import { Backoff } from "./backoff.js";
-import { type Access, bind, type Socket, unlinkSocket } from "./bind.js";
+import { type Socket, unlinkSocket } from "./bind.js";
 import { serveQueue } from "./drain.js";
 import { attempt, type SolosockError } from "./errors.js";
 import { check, pause, repair } from "./guard.js";
-import { checkSpare, handOverOrUnlink, type Spare } from "./handover.js";
-import { type LockFile, lock, record, release } from "./lockfile.js";
-import { refuseReplace, validate, validateOnError, validateSignal } from "./options.js";
-import type { SocketPath } from "./path.js";
+import { handOverOrUnlink, type Spare } from "./handover.js";
+import type { LockFile } from "./lockfile.js";
+import { validateOnError, validateSignal } from "./options.js";
 import { type Retired, rebind } from "./rebind.js";
-import { inService, interceptClose, listen, stopAccepting, validateServer } from "./server.js";
-import { probe } from "./stale.js";
+import { inService, interceptClose, listen, stopAccepting } from "./server.js";
 
 /** What a listener tells the lock that it is under. */
 export interface Keeper {
   /** Takes a socket that has been offered to an heir. Without this, the listener closes it. */
   keep?(spare: Spare): void;
   closed(): void;
-}
-
-/** Makes `server` the only listener on the path. Closing the listener releases the lock. */
-export async function open(path: SocketPath, server: Server, options?: ListenOptions): Promise<DrainableListener> {
-  const { access, version } = validate(path, options);
-  refuseReplace(path, options);
-  validateServer(path, server);
-  const file = lock(path);
-  record(file, version);
-  try {
-    return await openUnder(file, server, access, undefined, { closed: () => release(file) }).start();
-  } catch (error) {
-    attempt(() => release(file));
-    throw error;
-  }
-}
-
-/** Probes and binds under the lock, unless its spare will do. It uses up the spare. Start the result. */
-export function openUnder(
-  file: LockFile,
-  server: Server,
-  access: Access,
-  spare: Spare | undefined,
-  keeper: Keeper,
-): SocketListener {
-  const kept = spare && checkSpare(file.path, spare, access);
-  const replacedStale = !kept && probe(file.path);
-  return new SocketListener(file, server, kept ?? bind(file.path, access), replacedStale, keeper);
 }
 
 export class SocketListener implements DrainableListener {

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { inspect, tryLock } from "solosock";
-import { open } from "../dist/listener.js";
+import { open } from "../dist/open.js";
 import { SocketPath } from "../dist/path.js";
 import { Queue } from "../dist/queue.js";
 import { Ticket } from "../dist/ticket.js";
