@@ -6,7 +6,7 @@ PEER_SOURCE := ../conformance/peers/node
 EXAMPLES := ../examples/node
 PACKAGES := node_modules/.package-lock.json
 
-.PHONY: build peer test lint format prebuilds verify-reproducible verify-install test-runtimes
+.PHONY: build peer example test lint format prebuilds verify-reproducible verify-install test-runtimes
 
 build: dist/index.js
 	@node native/build.mjs
@@ -27,14 +27,20 @@ peer: build
 		"$$(cd $(PEER_SOURCE) && pwd)/peer.mjs" > $(PEER).$$$$ && \
 		chmod +x $(PEER).$$$$ && mv $(PEER).$$$$ $(PEER)
 
+# The link is what `npm install` would make there.
+example: build
+	@mkdir -p $(EXAMPLES)/ondemand/node_modules
+	@ln -sfn ../../../../ts-addon $(EXAMPLES)/ondemand/node_modules/solosock
+	$(BIN)/tsc --project $(EXAMPLES)/ondemand
+
 # A test that fails may leave a server open, hence the forced exit.
-test: build
+test: example
 	node --test --test-reporter=spec --test-force-exit --test-timeout=120000 test/*.test.mjs
 
 # Biome reads nothing outside its own directory, so the peer and the examples have their own
 # configurations, and types.mts is linted as a copy.
 # `make compat` checks its types, which needs the release.
-lint: dist/index.js
+lint: example
 	$(BIN)/tsc --project tsconfig.scripts.json
 	$(BIN)/biome ci --error-on-warnings --colors=off .
 	cd $(PEER_SOURCE) && "$(CURDIR)/$(BIN)/biome" ci --error-on-warnings --colors=off .
@@ -55,5 +61,5 @@ prebuilds: dist/index.js
 verify-reproducible: dist/index.js
 	scripts/verify-reproducible.sh
 
-verify-install test-runtimes: build
+verify-install test-runtimes: example
 	scripts/$@.sh

@@ -1,9 +1,23 @@
 // Runs the manual's own examples, as daemons.
 
 import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { describe, test } from "node:test";
-import { inspect, tryLock } from "solosock";
-import { example, fetchText, filesBeside, leaveStale, run, scratch, until } from "./support.mjs";
+import { promisify } from "node:util";
+import { inspect, stop, tryLock } from "solosock";
+import {
+  example,
+  fetchText,
+  filesBeside,
+  leaveStale,
+  needsTable,
+  packageDir,
+  run,
+  scratch,
+  until,
+} from "./support.mjs";
 
 async function serveThenStop(daemon, path) {
   assert.equal(await daemon.line(), "listening");
@@ -23,6 +37,26 @@ describe("the manual", { concurrency: true }, () => {
       await serveThenStop(run(t, example(heading, path), path), path);
     });
   }
+
+  test("The client", needsTable, async (t) => {
+    const path = scratch(t);
+    const dir = dirname(path);
+    mkdirSync(join(dir, "node_modules"));
+    symlinkSync(packageDir, join(dir, "node_modules/solosock"));
+    const visit = async (version) => {
+      const script = join(dir, `${version}.mjs`);
+      writeFileSync(script, example("The client", path).replace('version = "1"', `version = "${version}"`));
+      return (await promisify(execFile)(process.execPath, [script])).stdout;
+    };
+    try {
+      const [old, current] = [await visit(1), await visit(2)];
+      assert.match(old, /^hello from/);
+      assert.notEqual(current, old);
+      assert.equal(await visit(1), current);
+    } finally {
+      await stop(path);
+    }
+  });
 
   test("A guarded standby", async (t) => {
     const path = scratch(t);

@@ -2,7 +2,6 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
 import { Agent, createServer } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
@@ -10,20 +9,21 @@ import { text } from "node:stream/consumers";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { inspect, openListener, stop } from "solosock";
-import { ask, example, fetchText, filesBeside, packageDir, run, scratch, underLoad, until } from "./support.mjs";
+import {
+  ask,
+  example,
+  fetchText,
+  filesBeside,
+  needsTable,
+  packageDir,
+  run,
+  scratch,
+  underLoad,
+  until,
+} from "./support.mjs";
 
 const request = "GET / HTTP/1.1\r\nHost: x\r\n\r\n";
 const hello = pathToFileURL(join(packageDir, "../examples/node/hello.mjs"));
-const needsTable = { skip: process.platform === "linux" && !readsLocks() && "the kernel has no lock table" };
-
-function readsLocks() {
-  try {
-    readFileSync("/proc/locks");
-    return true;
-  } catch {
-    return false;
-  }
-}
 
 function keepAliveAndNot(t, path) {
   const agent = new Agent({ keepAlive: true });

@@ -14,6 +14,18 @@ import { Queue } from "../dist/queue.js";
 
 export const packageDir = fileURLToPath(new URL("..", import.meta.url));
 
+/** The options of a test that stops or replaces a holder. */
+export const needsTable = { skip: process.platform === "linux" && !readsLocks() && "the kernel has no lock table" };
+
+function readsLocks() {
+  try {
+    readFileSync("/proc/locks");
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 /** A socket path in a directory that lasts as long as the test. */
 export function scratch(t) {
   const dir = realpathSync(mkdtempSync(join(tmpdir(), "ss")));
