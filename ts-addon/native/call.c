@@ -34,6 +34,12 @@ bool arg_owned(const Call *call, size_t i, int *fd) {
          (owned_find(call->owned, *fd) || reject(call, i, "a descriptor that this addon has open"));
 }
 
+bool arg_function(const Call *call, size_t i) {
+  napi_valuetype type;
+  return (napi_typeof(call->env, call->args[i], &type) == napi_ok && type == napi_function) ||
+         reject(call, i, "a function");
+}
+
 bool arg_string(const Call *call, size_t i, char *buffer, size_t size) {
   // Refuse a string that the buffer or a NUL would cut short, since it would name another file.
   size_t length;

@@ -41,6 +41,7 @@ typedef struct {
 bool arg_uint32(const Call *call, size_t i, uint32_t max, uint32_t *value);
 bool arg_int(const Call *call, size_t i, int max, int *value);
 bool arg_owned(const Call *call, size_t i, int *fd);
+bool arg_function(const Call *call, size_t i);
 bool arg_string(const Call *call, size_t i, char *buffer, size_t size);
 bool arg_choice(const Call *call, size_t i, const Choice *choices, int *value);
 

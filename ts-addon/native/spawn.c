@@ -44,6 +44,7 @@ static bool withhold_all(Owned *marked) {
 
 // withholding(spawn) calls spawn while every descriptor above 2 is close-on-exec, and gives its result.
 static napi_value js_withholding(const Call *call) {
+  if (!arg_function(call, 0)) return NULL;
   Owned marked = {0};
   napi_value result = NULL;
   pthread_mutex_lock(&flags_mutex);

@@ -37,6 +37,7 @@ test("every argument of every call is checked", (t) => {
     settle: [],
     reclaim: [fd, path],
     hasQueued: [fd],
+    withholding: [() => ({})],
     groupId: ["root"],
     userName: [0],
     strerror: [1],
@@ -44,6 +45,7 @@ test("every argument of every call is checked", (t) => {
   assert.deepEqual(Object.keys(addon).sort(), Object.keys(valid).sort());
   const neither = [undefined, null, {}, [], true, 1n, Symbol()];
   const bad = {
+    function: [...neither, 1, "x"],
     number: [...neither, "1", -1, 0.5, Number.NaN, Number.POSITIVE_INFINITY, 2 ** 32 + fd],
     string: [...neither, 1, "", `${path}\0x`, "x".repeat(10_000), Buffer.from(path)],
   };

@@ -15,7 +15,20 @@ const assertLocked = (path) => assert.throws(() => tryLock(path), { code: "locke
 
 test("import and require give the same, small, set of exports", () => {
   const required = createRequire(import.meta.url)("solosock");
-  const names = ["SolosockError", "inspect", "openListener", "stop", "takeOver", "tryLock", "waitListener", "waitLock"];
+  const names = [
+    "SolosockError",
+    "dial",
+    "dialOrStart",
+    "dialOrUpgrade",
+    "inspect",
+    "openListener",
+    "runtimePath",
+    "stop",
+    "takeOver",
+    "tryLock",
+    "waitListener",
+    "waitLock",
+  ];
   assert.deepEqual(Object.keys(required).sort(), names);
   const imported = { ...solosock };
   for (const name of names) assert.equal(imported[name], required[name]);
