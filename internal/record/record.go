@@ -74,36 +74,48 @@ func Parse(data []byte) (Record, bool) {
 	if !utf8.Valid(data) || trim(first) != Header {
 		return Record{}, false
 	}
-	fields := map[string]string{}
+	var fields struct{ pid, host, pidns, since, version field } // no map: a client parses before each connect
 	for line := range strings.SplitSeq(body, "\n") {
 		key, value, found := strings.Cut(line, "=")
-		switch key = trim(key); {
-		case !found && key != "":
-			return Record{}, false
-		case key == "pid" || key == "host" || key == "pidns" || key == "since" || key == "version":
-			if _, twice := fields[key]; twice {
-				return Record{}, false
-			}
-			fields[key] = trim(value)
+		f := new(field) // an unknown key's value is dropped
+		switch key = trim(key); key {
+		case "pid":
+			f = &fields.pid
+		case "host":
+			f = &fields.host
+		case "pidns":
+			f = &fields.pidns
+		case "since":
+			f = &fields.since
+		case "version":
+			f = &fields.version
 		}
+		if f.given || !found && key != "" {
+			return Record{}, false
+		}
+		*f = field{trim(value), true}
 	}
-	pid, pidOK := numberField(fields, "pid", maxPID)
-	pidns, pidnsOK := numberField(fields, "pidns", math.MaxUint64)
-	since, sinceOK := numberField(fields, "since", maxSince)
+	pid, pidOK := fields.pid.number(maxPID)
+	pidns, pidnsOK := fields.pidns.number(math.MaxUint64)
+	since, sinceOK := fields.since.number(maxSince)
 	if !pidOK || !pidnsOK || !sinceOK || pid == 0 {
 		return Record{}, false
 	}
-	return Record{PID: int(pid), Host: fields["host"], PIDNamespace: pidns, Since: int64(since), Version: fields["version"]}, true
+	return Record{PID: int(pid), Host: fields.host.text, PIDNamespace: pidns, Since: int64(since), Version: fields.version.text}, true
 }
 
-// numberField reads a missing key as 0.
-func numberField(fields map[string]string, key string, limit uint64) (uint64, bool) {
-	text, found := fields[key]
-	if !found {
+type field struct {
+	text  string
+	given bool
+}
+
+// number reads a field that was not given as 0.
+func (f field) number(limit uint64) (uint64, bool) {
+	if !f.given {
 		return 0, true
 	}
-	n, err := strconv.ParseUint(text, 10, 64)
-	return n, err == nil && len(text) <= 19 && n <= limit
+	n, err := strconv.ParseUint(f.text, 10, 64)
+	return n, err == nil && len(f.text) <= 19 && n <= limit
 }
 
 const blanks = " \t\r"
