@@ -25,6 +25,8 @@ var benchmarks = []struct {
 	{"accept", accept},
 	{"takeover", takeover},
 	{"restart", restart},
+	{"dial", dial},
+	{"cold-start", coldStart},
 	{"node-open", nodeOpenClose},
 	{"node-takeover", nodeTakeover},
 	{"idle", idle},
@@ -33,7 +35,12 @@ var benchmarks = []struct {
 func main() {
 	contender := flag.String("contender", "", "be a peer that waits in this way (internal)")
 	server := flag.String("server", "", "be a server that is restarted in this way (internal)")
+	daemon := flag.String("daemon", "", "be a daemon that a client starts on this path (internal)")
 	flag.Parse()
+	if *daemon != "" {
+		greetOnce(*daemon)
+		return
+	}
 	if *server != "" {
 		serveUntilReplaced(*server, flag.Arg(0))
 		return

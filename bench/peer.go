@@ -25,6 +25,10 @@ type message struct {
 	Name    string `json:"name,omitempty"`
 	OK      bool   `json:"ok,omitempty"`
 	Message string `json:"message,omitempty"`
+
+	Daemon    []string `json:"daemon,omitempty"`
+	TimeoutMs int      `json:"timeoutMs,omitempty"`
+	Greeting  string   `json:"greeting,omitempty"`
 }
 
 type peer struct {
@@ -49,11 +53,15 @@ func (p *peer) ask(op, sock string) *peer {
 	return p
 }
 
-func (p *peer) await(op string) *peer {
-	var reply message
+func (p *peer) reply(op string) (reply message) {
 	if check(p.replies.Decode(&reply)); reply.Op != op || !reply.OK {
 		log.Panicf("%v: want %s, got %+v", p.cmd.Args, op, reply)
 	}
+	return reply
+}
+
+func (p *peer) await(op string) *peer {
+	p.reply(op)
 	return p
 }
 
