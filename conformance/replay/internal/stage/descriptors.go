@@ -37,8 +37,9 @@ type Descriptor struct {
 	Inode  uint64 // of a file
 }
 
-// Descriptors returns what the peer's requests have left open. Connections that it
-// serves come and go; the rest is exact while the peer is at rest.
+// Descriptors returns what the peer's requests have left open, which is exact while it
+// is at rest. That leaves out clients' connections, which it closes in its own time, and
+// the nameless pairs by which a runtime wakes itself.
 func (in *Instance) Descriptors() ([]Descriptor, error) {
 	if in.Dead() || in.names.path == "" {
 		return nil, nil
@@ -54,8 +55,8 @@ func (in *Instance) Descriptors() ([]Descriptor, error) {
 		case isSocket(target):
 			var s socket
 			s, err = examine(in.PID(), fd)
-			if s == (socket{state: Connected}) {
-				continue // one of a pair, by which a runtime wakes itself
+			if s.state == Connected && (s.name == in.names.path || s.name+s.peer == "") {
+				continue
 			}
 			d.State = s.state
 		default:
