@@ -109,6 +109,11 @@ impl Waiter {
             if left.is_zero() {
                 return Err(self.give_up());
             }
+            if self.full_tries > 0 {
+                // Two tries close together could both meet a removed queue that is still open.
+                self.watcher.stop();
+                return Ok(Continue(POLL_LIMIT.min(left)));
+            }
             // Only the first in line watches the lock file.
             match self.locker.file.as_ref().filter(|_| self.blocker.is_none()) {
                 Some(file) if self.watcher.start(&self.path.lock, file.id) => continue,
