@@ -41,7 +41,7 @@ func newHolder(t *testing.T, p path, opts ...Option) *Listener {
 // newHeir returns a waiter for a listener, with its ticket and its inbox.
 func newHeir(t *testing.T, p path, opts ...Option) *waiter {
 	t.Helper()
-	set, err := validateOptions(p, opts, true)
+	set, err := validateOptions(p, options{}.with(opts), true)
 	must(t, err)
 	w := newWaiter(steadyCalls(), p, listening, set)
 	if w.enter(w.queue.Enter()); w.inbox == nil {

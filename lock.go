@@ -3,7 +3,6 @@ package solosock
 import (
 	"errors"
 	"io/fs"
-	"slices"
 	"sync"
 	"syscall"
 
@@ -17,7 +16,7 @@ type Lock struct {
 	calls   *seam
 	path    path
 	watcher sys.Watcher // the waiter's, closed with the lock so as not to slow the takeover
-	opts    []Option    // those given to TakeOver
+	opts    options     // those given to TakeOver
 
 	mu       sync.Mutex // also guards the state of listener
 	held     *lockFile  // nil once closed
@@ -52,7 +51,7 @@ func newLock(held *lockFile) *Lock { return &Lock{calls: held.calls, path: held.
 // On a lock from [TakeOver], opts apply on top of those given there. Listen uses the
 // inherited socket if that has the mode and group asked for, and else binds a new one.
 func (l *Lock) Listen(opts ...Option) (*Listener, error) {
-	set, err := validateOptions(l.path, slices.Concat(l.opts, opts), false)
+	set, err := validateOptions(l.path, l.opts.with(opts), false)
 	if err != nil {
 		return nil, err
 	}

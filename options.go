@@ -26,9 +26,17 @@ type options struct {
 
 // replacing says which holder a waiter asks to end. The zero value is none.
 type replacing struct {
-	replace     bool
-	conditional bool // only one that is outdated
-	outdated    func(version string) bool
+	replace  bool
+	outdated *func(version string) bool // if set, only such a holder; a pointer keeps Lock comparable
+}
+
+func (o options) with(opts []Option) options {
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&o)
+		}
+	}
+	return o
 }
 
 // WithMode sets the socket's permission bits, whatever the umask. The default is
@@ -70,7 +78,7 @@ func WithReplace() Option {
 // The call does not stand by for a holder that serves and is not outdated: it fails with
 // [ErrInUse]. It may call outdated many times.
 func WithReplaceIf(outdated func(version string) bool) Option {
-	return func(o *options) { o.replacing = replacing{replace: true, conditional: true, outdated: outdated} }
+	return func(o *options) { o.replacing = replacing{replace: true, outdated: &outdated} }
 }
 
 // settings are a set of options, validated and with the defaults filled in.
@@ -101,21 +109,18 @@ func validate(sockPath string, opts []Option) (path, settings, error) {
 	if err != nil {
 		return path{}, settings{}, err
 	}
-	set, err := validateOptions(p, opts, false)
+	set, err := validateOptions(p, options{}.with(opts), false)
 	return p, set, err
 }
 
 // validateOptions checks what a listener needs and a bare lock does not: a path short
 // enough to bind, and then the mode, the group and the version.
-func validateOptions(p path, opts []Option, waits bool) (settings, error) {
+func validateOptions(p path, o options, waits bool) (settings, error) {
 	if _, err := p.address(); err != nil {
 		return settings{}, err
 	}
-	o := options{mode: 0o600}
-	for _, opt := range opts {
-		if opt != nil {
-			opt(&o)
-		}
+	if !o.hasMode {
+		o.mode = 0o600
 	}
 	acc, err := validateAccess(p, o)
 	switch {
@@ -125,7 +130,7 @@ func validateOptions(p path, opts []Option, waits bool) (settings, error) {
 		return settings{}, refuse(p, CodeInvalidOption, `invalid version "%s": use at most %d bytes of text, with no control character and no space at either end`, o.version, maxVersion)
 	case o.replace && !waits:
 		return settings{}, refuse(p, CodeInvalidOption, "replacing the holder of %s needs a call that waits", p.given)
-	case o.conditional && o.outdated == nil:
+	case o.outdated != nil && *o.outdated == nil:
 		return settings{}, refuse(p, CodeInvalidOption, "replacing an outdated holder of %s needs a function that says which versions are outdated", p.given)
 	}
 	return settings{acc, o.version, o.replacing}, nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/solosock/solosock/internal/backoff"
@@ -37,7 +36,8 @@ func TakeOver(ctx context.Context, sockPath string, opts ...Option) (*Lock, erro
 	if err != nil {
 		return nil, err
 	}
-	lock.opts = append(slices.Clone(opts), func(o *options) { o.replacing = replacing{} })
+	lock.opts = options{}.with(opts)
+	lock.opts.replacing = replacing{}
 	return lock, nil
 }
 
@@ -46,7 +46,7 @@ func waitAsHeir(ctx context.Context, sockPath string, g goal, opts []Option) (*L
 	if err != nil {
 		return nil, err
 	}
-	set, err := validateOptions(p, opts, true)
+	set, err := validateOptions(p, options{}.with(opts), true)
 	if err != nil {
 		return nil, err
 	}
@@ -90,16 +90,16 @@ func (w *waiter) replace(ctx context.Context) error {
 // spares reports whether the holder's version is one that w leaves alone. A record is
 // written just after its lock is taken, so a holder with none is given time.
 func (w *waiter) spares(ctx context.Context) bool {
-	if !w.settings.conditional {
+	if w.settings.outdated == nil {
 		return false
 	}
 	var pace backoff.Backoff
 	for start := time.Now(); ; backoff.Sleep(ctx, pace.Next(pollLimit)) {
 		if owner := recordedHolder(w.path); owner != nil {
-			return !w.settings.outdated(owner.Version)
+			return !(*w.settings.outdated)(owner.Version)
 		}
 		if _, held, _ := testLock(w.path); !held || time.Since(start) >= hungAfter {
-			return !w.settings.outdated("")
+			return !(*w.settings.outdated)("")
 		}
 		if ctx.Err() != nil {
 			return true
@@ -110,11 +110,11 @@ func (w *waiter) spares(ctx context.Context) bool {
 // refuseIfUpToDate ends a wait for an outdated holder's place once a better one serves.
 // A holder with no socket is starting or leaving, and one that has made us an offer is leaving.
 func (w *waiter) refuseIfUpToDate() error {
-	if !w.settings.conditional {
+	if w.settings.outdated == nil {
 		return nil
 	}
 	owner := recordedHolder(w.path)
-	if owner == nil || w.settings.outdated(owner.Version) {
+	if owner == nil || (*w.settings.outdated)(owner.Version) {
 		return nil
 	}
 	if state, _ := socketState(w.calls, w.path); state != SocketLive || w.inbox.hasOffer() {
