@@ -77,3 +77,16 @@ fn a_path_need_not_be_utf8() {
     assert!(path.exists() && path.with_extension("lock").exists());
     assert_eq!(open_listener(&path).unwrap_err().path(), path);
 }
+
+#[test]
+fn options_with_a_predicate_are_a_plain_value() {
+    use std::panic::{RefUnwindSafe, UnwindSafe};
+    fn copy<T: Clone + Default + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe>(value: &T) -> T {
+        value.clone()
+    }
+    let (_dir, path) = scratch();
+    let options = Options::new().replace_if(|version| version < "2");
+    assert_eq!(copy(&options).open(&path).unwrap_err().code(), Code::InvalidOption);
+    let _holder = copy(&options).replace(false).version("2").open(&path).unwrap();
+    assert_eq!(options.wait(&path, None).unwrap_err().owner().unwrap().version, "2");
+}
