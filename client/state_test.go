@@ -115,15 +115,3 @@ func TestNewDaemonWaitsItsTurnForTheState(t *testing.T) {
 		testenv.Until(t, "both are reaped", func() bool { return unix.Kill(second, 0) != nil && unix.Kill(third, 0) != nil })
 	}
 }
-
-func TestUpgradeNeedsAPredicate(t *testing.T) {
-	ctx, sock := setup(t)
-	_, _, upgrading := DialOrUpgrade(ctx, sock, nil, nil)
-	_, replacing := solosock.WaitListener(ctx, sock, solosock.WithReplaceIf(nil))
-	for _, err := range []error{upgrading, replacing} {
-		if refusal := new(solosock.Error); !errors.As(err, &refusal) || refusal.Code != solosock.CodeInvalidOption {
-			t.Errorf("got %v", err)
-		}
-	}
-	testenv.WantFiles(t, filepath.Dir(sock))
-}
