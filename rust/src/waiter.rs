@@ -111,7 +111,7 @@ impl Waiter {
             }
             if self.full_tries > 0 {
                 // Two tries close together could both meet a removed queue that is still open.
-                self.watcher.stop();
+                self.watcher.silence();
                 return Ok(Continue(POLL_LIMIT.min(left)));
             }
             // Only the first in line watches the lock file.

@@ -50,6 +50,15 @@ impl Watcher {
         }
     }
 
+    /// Stops, and discards the events so far, so that none cuts the next sleep short.
+    /// Stopping is itself an event.
+    pub fn silence(&mut self) {
+        self.stop();
+        if let Some(fd) = &self.fd {
+            sys::saw_close(fd);
+        }
+    }
+
     pub fn stop(&mut self) {
         if let (Some(fd), Some((_, watch))) = (&self.fd, self.watch.take()) {
             sys::unwatch(fd, watch);
