@@ -50,6 +50,20 @@ func (t *turn) must(r peer.Request) (peer.Reply, error) {
 	return reply, err
 }
 
+// listen asks again after `live`, since another player can link the stale socket at the path
+// between the probe and the bind. A socket that is really live refuses every time.
+func (t *turn) listen(name string) (peer.Reply, error) {
+	for range 2 {
+		if reply, err := t.process.Call(peer.Listen(name)); err != nil || reply.OK {
+			return reply, err
+		} else if reply.Code != "live" {
+			return reply, t.wrongly(reply)
+		}
+		t.refusals.Add(1)
+	}
+	return t.must(peer.Listen(name))
+}
+
 // wrongly describes a refusal that should not have been.
 func (t *turn) wrongly(reply peer.Reply) error {
 	if reply.Code == "peer" {
@@ -78,7 +92,7 @@ func (t *turn) contend() error {
 		return t.refused(reply)
 	}
 	if t.plan.lockFirst {
-		if reply, err = t.must(peer.Listen(name)); err != nil {
+		if reply, err = t.listen(name); err != nil {
 			return err
 		}
 	}
