@@ -24,8 +24,7 @@ pub(crate) fn pid_namespace() -> Option<u64> {
 }
 
 pub(crate) fn find_holder(path: &Path, id: FileId) -> Holder {
-    let read = || std::fs::read_to_string("/proc/locks").ok();
-    proc_locks::search(id, pid_namespace(), read, |device, pid| {
+    proc_locks::search(id, pid_namespace(), proc_locks::read_table, |device, pid| {
         proc_files::mount_device(path) == Some(device)
             && pid.is_none_or(|pid| proc_files::may_have_open(pid, id))
     })

@@ -1,10 +1,24 @@
 //! Finding a lock's holder in /proc/locks, which takes no lock and needs no access.
 
+use std::fs::File;
+
 use rustix::fs::makedev;
 
-use super::unix::{FileId, Holder};
+use super::unix::{FileId, Holder, restart};
 
 const INITIAL_PID_NAMESPACE: u64 = 0xEFFF_FFFC;
+
+/// Asks for a page at a time, since the table can shift between reads and lose a line.
+/// `read_to_string` begins with a read of a few bytes, which splits even a short table.
+pub(super) fn read_table() -> Option<String> {
+    let (file, mut table, mut page) = (File::open("/proc/locks").ok()?, Vec::new(), [0; 4096]);
+    loop {
+        match restart(|| rustix::io::read(&file, &mut page)).ok()? {
+            0 => return String::from_utf8(table).ok(),
+            length => table.extend(&page[..length]),
+        }
+    }
+}
 
 /// Finds the holder of file `id` in the tables that `read` gives. A line proves that the
 /// lock is held, but a missing line proves it free only if the table is complete.

@@ -87,3 +87,22 @@ fn a_guards_callback_may_close_the_listener() {
     });
     finished(guard).unwrap();
 }
+
+// The kernel resumes /proc/locks by line number, so a lock that is released between two reads
+// hides the line after it. No seam lies between them, so this races another thread.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_held_lock_never_looks_free_while_others_come_and_go() {
+    let (dir, path) = scratch();
+    let _held = Lock::try_lock(&path).unwrap();
+    let other = std::fs::File::create(dir.path().join("other")).unwrap();
+    let looks = thread::spawn(move || {
+        (0..500).all(|_| inspect(&path).unwrap().lock != solosock::LockState::Free)
+    });
+    while !looks.is_finished() {
+        use rustix::fs::{FlockOperation, flock};
+        flock(&other, FlockOperation::LockExclusive).unwrap();
+        flock(&other, FlockOperation::Unlock).unwrap();
+    }
+    assert!(looks.join().unwrap());
+}
