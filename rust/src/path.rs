@@ -39,9 +39,10 @@ impl SocketPath {
     }
 
     pub fn with_suffix(&self, suffix: &str) -> PathBuf {
-        let mut name = self.socket.clone();
-        name.as_mut_os_string().push(suffix);
-        name
+        // Allocated once, since this is on the way of every dial.
+        let mut name = OsString::with_capacity(self.socket.as_os_str().len() + suffix.len());
+        name.extend([self.socket.as_os_str(), suffix.as_ref()]);
+        name.into()
     }
 
     /// The path of another socket, whose name is this one's and then `suffix`.

@@ -7,7 +7,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, UNIX_EPOCH};
 
-use rustix::fs::{self, Dir, DirEntry, FlockOperation, Mode, OFlags};
+use rustix::fs::{self, Dir, DirEntry, FlockOperation, OFlags};
 
 use crate::entry::{Entry, is_address};
 use crate::path::SocketPath;
@@ -49,10 +49,8 @@ impl Queue {
 
     /// Makes the directory if need be. `ENOENT` means that a leaving waiter just removed it.
     pub fn create(&self) -> sys::Result<()> {
-        match restart(|| fs::mkdir(&self.directory, Mode::RWXU)) {
-            // Restore the search bit, which the umask 0177 of many daemons takes away.
-            Ok(()) => _ = restart(|| fs::chmod(&self.directory, Mode::RWXU)),
-            Err(Errno::EXIST) => {}
+        match sys::mkdir_private(&self.directory) {
+            Ok(()) | Err(Errno::EXIST) => {}
             // Never `ENOENT`: a missing parent is no lost race, and another round would not help.
             Err(_) => return Err(Errno::NOTDIR),
         }

@@ -3,13 +3,12 @@
 use std::env;
 use std::path::{Component, Path, PathBuf};
 
-use rustix::fs::{self, Mode};
 use rustix::process::geteuid;
 
 use crate::error::{Code, Error, Result, escape};
 use crate::lockfile::describe_user;
 use crate::path::SocketPath;
-use crate::sys::{self, Errno, Kind, restart};
+use crate::sys::{self, Errno, Kind};
 
 /// Why a candidate was not chosen.
 enum Unfit {
@@ -83,7 +82,7 @@ fn prepare(socket: &Path, base: Option<&Path>) -> Result<(), Unfit> {
 /// setting, so it may be a symlink, and is another user's after `su`.
 fn make_private(path: &SocketPath, directory: &Path, is_base: bool) -> Result<(), Unfit> {
     let shown = directory.display();
-    let info = match restart(|| fs::mkdir(directory, Mode::RWXU)) {
+    let info = match sys::mkdir_private(directory) {
         Ok(()) | Err(Errno::EXIST) if is_base => sys::lstat(&directory.join(".")),
         Ok(()) | Err(Errno::EXIST) => sys::lstat(directory),
         Err(errno) => Err(errno),

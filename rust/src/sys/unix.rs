@@ -110,6 +110,13 @@ pub(crate) fn open(path: &Path, flags: OFlags) -> Result<OwnedFd> {
     restart(|| fs::openat(fs::CWD, path, flags, Mode::RUSR | Mode::WUSR))
 }
 
+/// Gives mode 0700, with the search bit that the umask 0177 of many daemons takes away.
+pub(crate) fn mkdir_private(path: &Path) -> Result<()> {
+    restart(|| fs::mkdir(path, Mode::RWXU))?;
+    let _ = restart(|| fs::chmod(path, Mode::RWXU));
+    Ok(())
+}
+
 pub(crate) fn flock(file: impl AsFd, operation: FlockOperation) -> Result<()> {
     restart(|| fs::flock(&file, operation))
 }
