@@ -39,17 +39,20 @@ func TestModeAndGroup(t *testing.T) {
 		a.must(peer.Unlock())
 
 		open := peer.Open(path, "A")
-		for r, want := range map[peer.Request]access{
-			open:                                {0o600, born.gid},
-			open.WithGroup(""):                  {0o600, born.gid},
-			open.WithMode(0o200):                {0o200, born.gid},
-			open.WithMode(0o777):                {0o777, born.gid},
-			open.WithGroup(own.Name):            {0o660, os.Getegid()},
-			open.WithGroup(strconv.Itoa(spare)): {0o660, spare},
-			access{0o600, spare}.ask(open):      {0o600, spare},
+		for _, c := range []struct {
+			r    peer.Request
+			want access
+		}{
+			{open, access{0o600, born.gid}},
+			{open.WithGroup(""), access{0o600, born.gid}},
+			{open.WithMode(0o200), access{0o200, born.gid}},
+			{open.WithMode(0o777), access{0o777, born.gid}},
+			{open.WithGroup(own.Name), access{0o660, os.Getegid()}},
+			{open.WithGroup(strconv.Itoa(spare)), access{0o660, spare}},
+			{access{0o600, spare}.ask(open), access{0o600, spare}},
 		} {
-			a.must(r)
-			equal(t, r.String(), accessOf(lstat(t, path)), want)
+			a.must(c.r)
+			equal(t, c.r.String(), accessOf(lstat(t, path)), c.want)
 			a.must(peer.Close())
 		}
 		a.must(peer.Lock(path))
@@ -130,22 +133,25 @@ func TestInvalidOptionTouchesNothing(t *testing.T) {
 		dir, path := scratch(t)
 		a := impl.start(t, "A")
 		refuseAll := func(r peer.Request) {
-			for r, message := range map[peer.Request]string{
-				r.WithMode(0o1777):                       "invalid mode 01777" + beyond,
-				r.WithMode(660):                          "invalid mode 01224" + beyond,
-				r.WithMode(0o4000):                       "invalid mode 04000" + beyond,
-				r.WithMode(0o400):                        "invalid mode 0400" + readOnly,
-				r.WithMode(0o066):                        "invalid mode 0066" + readOnly,
-				r.WithMode(0).WithGroup("no-such-group"): "invalid mode 0000" + readOnly,
-				r.WithGroup("4294967295"):                `invalid group "4294967295"` + gidRange,
-				r.WithGroup("18446744073709551616"):      `invalid group "18446744073709551616"` + gidRange,
-				r.WithGroup("no-such-group"):             `invalid group "no-such-group"` + unknown,
-				r.WithGroup("-1"):                        `invalid group "-1"` + unknown,
-				r.WithGroup("+0"):                        `invalid group "+0"` + unknown,
-				r.WithGroup("daemon\r"):                  `invalid group "daemon\r"` + unknown,
-				r.WithGroup("daemon\x00x"):               `invalid group "daemon\x00x"` + unknown,
+			for _, c := range []struct {
+				r       peer.Request
+				message string
+			}{
+				{r.WithMode(0o1777), "invalid mode 01777" + beyond},
+				{r.WithMode(660), "invalid mode 01224" + beyond},
+				{r.WithMode(0o4000), "invalid mode 04000" + beyond},
+				{r.WithMode(0o400), "invalid mode 0400" + readOnly},
+				{r.WithMode(0o066), "invalid mode 0066" + readOnly},
+				{r.WithMode(0).WithGroup("no-such-group"), "invalid mode 0000" + readOnly},
+				{r.WithGroup("4294967295"), `invalid group "4294967295"` + gidRange},
+				{r.WithGroup("18446744073709551616"), `invalid group "18446744073709551616"` + gidRange},
+				{r.WithGroup("no-such-group"), `invalid group "no-such-group"` + unknown},
+				{r.WithGroup("-1"), `invalid group "-1"` + unknown},
+				{r.WithGroup("+0"), `invalid group "+0"` + unknown},
+				{r.WithGroup("daemon\r"), `invalid group "daemon\r"` + unknown},
+				{r.WithGroup("daemon\x00x"), `invalid group "daemon\x00x"` + unknown},
 			} {
-				a.refuses(r, invalidOption(message))
+				a.refuses(c.r, invalidOption(c.message))
 			}
 		}
 		refuseAll(peer.Open(path, "A"))

@@ -18,6 +18,11 @@ type Request struct {
 	Version     string `json:"version,omitempty"`
 	Replace     bool   `json:"replace,omitempty"`
 	KillAfterMs *int64 `json:"killAfterMs,omitempty"`
+
+	App    string   `json:"app,omitempty"`
+	Daemon []string `json:"daemon,omitempty"`
+	Dir    string   `json:"dir,omitempty"`
+	Below  string   `json:"below,omitempty"`
 }
 
 // Open asks for a listener that greets its clients with name.
@@ -61,6 +66,9 @@ func Guard() Request { return Request{Op: "guard"} }
 
 // GuardFailure asks for the latest failed check of the latest guard, once there is one.
 func GuardFailure() Request { return Request{Op: "guard-failure"} }
+
+// RuntimePath asks for the runtime path of an application.
+func RuntimePath(app string) Request { return Request{Op: "runtime-path", App: app} }
 
 // Chdir changes the peer's working directory.
 func Chdir(path string) Request { return Request{Op: "chdir", Path: &path} }
@@ -122,6 +130,10 @@ type Reply struct {
 	Lock          string `json:"lock,omitempty"`
 	Waiters       int    `json:"waiters"`
 	Heir          int    `json:"heir"`
+
+	Path     string `json:"path,omitempty"`
+	Greeting string `json:"greeting,omitempty"`
+	Outcome  string `json:"outcome,omitempty"`
 }
 
 func (r Reply) String() string { return line(r) }
