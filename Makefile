@@ -13,7 +13,9 @@ ACTIONLINT = $(call pinned,actionlint,$(ACTIONLINT_VERSION),github.com/rhysd/act
 export RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 export GORACE := atexit_sleep_ms=0
 
-MODULES := . conformance bench examples/grpc
+MODULES := . bench examples/grpc
+# go.mod keeps these packages out of ./..., so they are named one by one.
+CONFORMANCE = $(sort $(dir $(addprefix ./,$(shell git ls-files -co --exclude-standard 'conformance/*.go' ':!conformance/recipes'))))
 SUPPORTED := linux/arm64 linux/386 darwin/arm64 freebsd/amd64 openbsd/amd64 netbsd/amd64 windows/amd64
 UNSUPPORTED := plan9/amd64 illumos/amd64 js/wasm
 
@@ -73,6 +75,8 @@ lint: lint-go
 lint-go:
 	@! gofmt -l $$(git ls-files -co --exclude-standard '*.go') | sed 's/^/needs gofmt: /' | grep .
 	for module in $(MODULES); do (cd $$module && go vet ./... && $(GOLANGCI) run) || exit; done
+	go vet $(CONFORMANCE)
+	$(GOLANGCI) run $(CONFORMANCE)
 	$(if $(filter golangci-lint,$(GOLANGCI)),for os in darwin windows; do GOOS=$$os golangci-lint run || exit; done)
 
 cross:

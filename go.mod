@@ -7,8 +7,11 @@ require (
 	golang.org/x/sys v0.47.0
 )
 
+// conformance is in this module so that `go install` gives its command. Its tests need
+// peers, so ./... leaves it out.
 ignore (
 	./build
+	./conformance
 	./rust
 	./spec
 	./ts-addon

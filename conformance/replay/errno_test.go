@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/solosock/solosock/conformance/internal/trap"
 	"github.com/solosock/solosock/conformance/replay/internal/stage"
-	"github.com/solosock/solosock/conformance/replay/internal/trap"
 )
 
 // plausible lists, for each operation, errors that Linux really gives and that the

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/solosock/solosock/conformance/internal/trap"
 	"github.com/solosock/solosock/conformance/replay/internal/stage"
-	"github.com/solosock/solosock/conformance/replay/internal/trap"
 )
 
 var bothSides = slices.Concat(holders, heirs)

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/solosock/solosock/conformance/internal/peer"
+	"github.com/solosock/solosock/conformance/internal/trap"
 	"github.com/solosock/solosock/conformance/replay/internal/stage"
-	"github.com/solosock/solosock/conformance/replay/internal/trap"
 )
 
 // A form is one way for one side to go through a handover.

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/solosock/solosock/conformance/internal/peer"
+	"github.com/solosock/solosock/conformance/internal/trap"
 	"github.com/solosock/solosock/conformance/replay/internal/stage"
-	"github.com/solosock/solosock/conformance/replay/internal/trap"
 )
 
 var peersDir = flag.String("peers", "", "the `directory` that holds the peers go, node, rust and lockfree")

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/solosock/solosock/conformance/internal/peer"
+	"github.com/solosock/solosock/conformance/internal/trap"
 	"github.com/solosock/solosock/conformance/replay/internal/stage"
-	"github.com/solosock/solosock/conformance/replay/internal/trap"
 )
 
 // nextTry runs a waiter past its current call and up to its next flock of the lock file,

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/solosock/solosock/conformance/replay/internal/trap"
+	"github.com/solosock/solosock/conformance/internal/trap"
 )
 
 // A classifier names the calls of one process. A call's target and operation say

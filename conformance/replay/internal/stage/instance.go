@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/solosock/solosock/conformance/internal/peer"
-	"github.com/solosock/solosock/conformance/replay/internal/trap"
+	"github.com/solosock/solosock/conformance/internal/trap"
 )
 
 // An Instance is a peer that moves only when it is told to. Every method returns

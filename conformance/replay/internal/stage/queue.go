@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/solosock/solosock/conformance/replay/internal/trap"
+	"github.com/solosock/solosock/conformance/internal/trap"
 )
 
 // waiting has the steps that can come between any two of opening, and so say nothing

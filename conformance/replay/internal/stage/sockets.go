@@ -5,7 +5,7 @@ package stage
 import (
 	"golang.org/x/sys/unix"
 
-	"github.com/solosock/solosock/conformance/replay/internal/trap"
+	"github.com/solosock/solosock/conformance/internal/trap"
 )
 
 // newSocket names a socket call after the step that can come next.

@@ -5,7 +5,7 @@ package stage
 import (
 	"fmt"
 
-	"github.com/solosock/solosock/conformance/replay/internal/trap"
+	"github.com/solosock/solosock/conformance/internal/trap"
 )
 
 // A Step is a row of the tables in spec/protocol.md.
