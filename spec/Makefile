@@ -46,6 +46,11 @@ simulate: $(INSTALLED)
 	$(QUINT) run listener.qnt $(BACKEND) --main listener_locked --invariant guarantees \
 		--seed $(SEED) --max-samples 20 --max-steps $(STEPS) --verbosity 1
 
+# Writes each run of MODEL_check.qnt whose name ends in Graph to OUT/NAME.itf.json.
+graph-%: $(INSTALLED)
+	mkdir -p $(OUT)
+	$(TEST) $*_check.qnt --match 'Graph$$' --out-itf '$(OUT)/{test}.itf.json'
+
 traces: traces-locked traces-cleaner traces-race
 
 $(SAMPLED): traces-%: $(INSTALLED)

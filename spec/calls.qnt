@@ -21,13 +21,14 @@ module calls {
       | CheckBound  => checkBound(c, w, i, me)
       | Chown       => chown(c, w, i, me)
       | Chmod       => chmod(c, w, i, me)
-      | Listen      => w.did(i, "listen", "ok", { ...me, pc: Serving, socket: "listening" })
+      | Listen      => listen(c, w, i, me)
       | Serving     => w.did(i, "findHeir", "none", { ...me, pc: CheckSocket })  // handover.qnt has the heir
       | CheckSocket => checkSocket(c, w, i, me)
       | UnlinkOwn   => unlinkOwn(w, i, me)
       | CloseSocket => closeSocket(w, i, me)
-      | Unlock      => w.did(i, "unlock", "ok", { ...me, pc: CloseLock, locked: false })
+      | Unlock      => unlock(w, i, me)
       | CloseLock   => w.did(i, "closeLock", "ok", if (me.note == "startOver") { ...IDLE, pc: OpenLock } else IDLE)
+      | Dying       => w.did(i, "exit", "ok", IDLE)
     }
   }
 
@@ -35,6 +36,7 @@ module calls {
   pure def fault(w: World, i: int): List[Step] = {
     val me = w.instances[i]
     match me.pc {
+      | Idle        => [w.did(i, "openLock", "fault", IDLE)]
       | OpenLock    => [w.did(i, "openLock", "fault", IDLE)]
       | Flock       => [w.did(i, "flock", "fault", { ...me, pc: CloseLock })]
       | CheckLock   => [w.did(i, "checkLock", "fault", me.refuse())]
@@ -51,9 +53,38 @@ module calls {
     }
   }
 
+  /// The next call of instance `i` fails, if it is a call of closing. The rest of the close still runs.
+  /// A descriptor is gone even if its close fails, and a holder that cannot look for an heir has none.
+  pure def closingFault(c: Config, w: World, i: int): List[Step] = {
+    val me = w.instances[i]
+    match me.pc {
+      | Serving     => [{ ...call(c, w, i), result: "fault" }]
+      | CheckSocket => [w.did(i, "checkSocket", "fault", { ...me, pc: CloseSocket, idAtPath: false })]
+      | UnlinkOwn   => [w.did(i, "unlinkOwn", "fault", { ...me, pc: CloseSocket })]
+      | CloseSocket => [{ ...call(c, w, i), result: "fault" }]
+      | Unlock      => [w.did(i, "unlock", "fault", { ...me, pc: CloseLock })]
+      | CloseLock   => [{ ...call(c, w, i), result: "fault" }]
+      | _           => []
+    }
+  }
+
   /// The kernel closes the descriptors and leaves the files.
   pure def crash(w: World, i: int): List[Step] =
     if (w.instances[i].pc == Idle) [] else [w.did(i, "crash", "ok", IDLE)]
+
+  /// A crash as others see it: the kernel closes the lock and the socket one after the other, in
+  /// either order. This is the first of the two, and the `call` of a `Dying` instance is the second.
+  /// A socket that has no name is seen by no other instance, so it needs no step of its own.
+  pure def splitCrash(w: World, i: int): List[Step] = {
+    val me = w.instances[i]
+    val dying = { ...IDLE, pc: Dying }
+    if (me.pc == Dying) []
+    else if (not(me.locked and me.atPath)) crash(w, i)
+    else [
+      w.did(i, "crash", "lockFirst", { ...dying, socket: me.socket, atPath: true, caller: me.caller }),
+      w.did(i, "crash", "socketFirst", { ...dying, lockFd: me.lockFd, locked: true }),
+    ]
+  }
 
   pure def did(w: World, i: int, name: str, result: str, me: Instance): Step =
     { who: NAMES[i], name: name, result: result, after: w.update(i, me) }
@@ -119,7 +150,7 @@ module calls {
     if (w.path.kind == "absent") w.did(i, "checkBound", "io", me.abandon())
     else w.did(i, "checkBound", "ok", {
       ...me,
-      pc: if (c.has("groupBeforeMode")) Chown else Chmod,
+      pc: if (not(c.has("listenLast"))) Listen else if (c.has("groupBeforeMode")) Chown else Chmod,
       idAtPath: true,
       note: if (w.path.mode == "0660") "modeFinal" else "",
     })
@@ -127,24 +158,38 @@ module calls {
   pure def chown(c: Config, w: World, i: int, me: Instance): Step =
     if (w.path.kind == "absent") w.did(i, "chown", "io", me.undo())
     else { ...w, path: { ...w.path, group: "given" } }.did(i, "chown", "ok",
-      if (c.has("groupBeforeMode") and me.note != "modeFinal") { ...me, pc: Chmod } else { ...me, pc: Listen, note: "" })
+      if (c.has("groupBeforeMode") and me.note != "modeFinal") { ...me, pc: Chmod } else me.permitted())
 
   pure def chmod(c: Config, w: World, i: int, me: Instance): Step =
     if (w.path.kind == "absent") w.did(i, "chmod", "io", me.undo())
     else { ...w, path: { ...w.path, mode: "0660" } }
-      .did(i, "chmod", "ok", { ...me, pc: if (c.has("groupBeforeMode")) Listen else Chown })
+      .did(i, "chmod", "ok", if (c.has("groupBeforeMode")) me.permitted() else { ...me, pc: Chown })
 
-  // Close
+  /// The group and the mode are set. Only without `listenLast` does the socket listen already.
+  pure def permitted(me: Instance): Instance = { ...me, pc: if (me.socket == "listening") Serving else Listen, note: "" }
+
+  pure def listen(c: Config, w: World, i: int, me: Instance): Step =
+    w.did(i, "listen", "ok", { ...me, pc: if (c.has("listenLast")) Serving else Chown, socket: "listening" })
+
+  // Close. Without `unlinkBeforeUnlock`, an instance notes "unlinkLater" and unlinks just after its unlock.
 
   pure def checkSocket(c: Config, w: World, i: int, me: Instance): Step =
-    if (me.idAtPath or not(c.has("ownerCheck"))) w.did(i, "checkSocket", "ours", { ...me, pc: UnlinkOwn, idAtPath: false })
-    else w.did(i, "checkSocket", "other", { ...me, pc: CloseSocket })
+    if (not(me.idAtPath) and c.has("ownerCheck")) w.did(i, "checkSocket", "other", { ...me, pc: CloseSocket })
+    else if (c.has("unlinkBeforeUnlock")) w.did(i, "checkSocket", "ours", { ...me, pc: UnlinkOwn, idAtPath: false })
+    else w.did(i, "checkSocket", "ours", { ...me, pc: CloseSocket, idAtPath: false, note: "unlinkLater" })
 
   pure def unlinkOwn(w: World, i: int, me: Instance): Step =
-    w.withoutPath().did(i, "unlinkOwn", if (me.atPath) "own" else w.occupant(), { ...me, pc: CloseSocket, atPath: false })
+    w.withoutPath().did(i, "unlinkOwn", if (me.atPath) "own" else w.occupant(),
+      { ...me, pc: if (me.note == "unlinkLater") CloseLock else CloseSocket, atPath: false })
 
   pure def closeSocket(w: World, i: int, me: Instance): Step = {
     val closed = { ...me, socket: "none", atPath: false, caller: "none" }
-    w.did(i, "closeSocket", "ok", if (me.note == "undoing") { ...closed, pc: Lstat } else closed.refuse())
+    w.did(i, "closeSocket", "ok",
+      if (me.note == "undoing") { ...closed, pc: Lstat }
+      else if (me.note == "unlinkLater") { ...closed, pc: Unlock }
+      else closed.refuse())
   }
+
+  pure def unlock(w: World, i: int, me: Instance): Step =
+    w.did(i, "unlock", "ok", { ...me, pc: if (me.note == "unlinkLater") UnlinkOwn else CloseLock, locked: false })
 }

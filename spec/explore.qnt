@@ -60,6 +60,40 @@ module explore {
     }
   }
 
+  /// States are numbered from 0 in the order of `nodes`, and the first `starts` of them are initial.
+  type Graph[s] = {
+    starts: int,
+    nodes: List[{ state: s, steps: List[{ who: str, name: str, result: str, target: int }] }],
+  }
+
+  /// Every state and step that `search` would visit. `make graph-MODEL` writes out each run of
+  /// `MODEL_check.qnt` whose name ends in `Graph`, which assigns this to a variable `graph`. If the
+  /// search does not close, some targets are beyond the last node.
+  pure def chart(starts: List[s], movesOf: s => List[Move[s]], key: s => k): Graph[s] = {
+    val first = range(0, starts.length()).foldl(Map(), (m, n) => m.put(Boxed(key(starts[n])), n))
+    val end = range(0, MAX_DEPTH).foldl({ numbers: first, frontier: starts, nodes: [] }, (level, _) =>
+      if (level.frontier == []) level
+      else {
+        val seen = level.numbers.keys()
+        val count = level.nodes.length() + level.frontier.length()
+        val exits = level.frontier.foldl([], (list, state) =>
+          list.append((state, movesOf(state).foldl([], (moves, m) => moves.append((m, Boxed(key(m.after))))))))
+        val fresh = exits.foldl(Map(), (found, node) => node._2.foldl(found, (f, m) =>
+          if (seen.contains(m._2)) f else f.put(m._2, m._1.after)))
+        val deeper = fresh.keys().fold({ numbers: level.numbers, frontier: [] }, (d, there) =>
+          { numbers: d.numbers.put(there, count + d.frontier.length()), frontier: d.frontier.append(fresh.get(there)) })
+        {
+          numbers: deeper.numbers, frontier: deeper.frontier,
+          nodes: exits.foldl(level.nodes, (nodes, node) => nodes.append({
+            state: node._1,
+            steps: node._2.foldl([], (steps, m) =>
+              steps.append({ who: m._1.who, name: m._1.name, result: m._1.result, target: deeper.numbers.get(m._2) })),
+          })),
+        }
+      })
+    { starts: starts.length(), nodes: end.nodes }
+  }
+
   pure def blame(broken: str -> Trail, name: str, trail: Trail): str -> Trail =
     if (broken.keys().contains(name)) broken else broken.put(name, trail)
 
@@ -123,6 +157,12 @@ module explore_check {
   run findsTrapTest = ring(10, m => m.after != 5).broken.get("home").length() == 2
 
   run admitsNotClosingTest = not(ring(2 * MAX_DEPTH, _ => true).closed)
+
+  run chartsEveryStepTest = {
+    val g = chart([5], n => [edge("stay", n), edge("on", 5 + (n + 2) % 3)], n => n)
+    g.starts == 1 and g.nodes.foldl([], (list, node) => list.append((node.state, node.steps[0].target, node.steps[1].target)))
+      == [(5, 0, 1), (6, 1, 2), (7, 2, 0)]
+  }
 
   run bagForgetsOnlyOrderTest = bag([1, 2, 1]) == bag([2, 1, 1]) and bag([1, 2, 1]) != bag([1, 2, 2])
 }

@@ -9,6 +9,9 @@ module listener_check {
   pure def hashable(w: World): List[(Instance, int)] =
     w.instances.foldl([], (list, x) => list.append((x, PC_NUMBER.get(x.pc))))
 
+  /// A state as it is, with its instances in their order.
+  pure def literal(w: World): (Path, bool, List[(Instance, int)]) = (w.path, w.lockFile, hashable(w))
+
   pure def visitBy(key: World => k, c: Config, hunted: str): Verdict = search(
     initial(c), w => successors(c, w), key,
     s => unless(noOrphan(s), "noOrphan").concat(unless(nothingElseHarmed(s), "nothingElseHarmed")),
@@ -28,7 +31,7 @@ module listener_check {
     refutes(safeguard, property, visit(c.without(safeguard), property))
 
   /// The main result does not rest on the symmetry argument.
-  run lockedTest = losesOnly("listener", Set(), visitBy(w => (w.path, w.lockFile, hashable(w)), LOCKED, ""))
+  run lockedTest = losesOnly("listener", Set(), visitBy(w => literal(w), LOCKED, ""))
 
   run socketCleanerTest =
     loses("cleaner of sockets, at any time", { ...CLEANER, cleaner: Set("socket") }, Set("ownerKeepsPath"))
@@ -56,6 +59,14 @@ module listener_check {
   run withoutUnlinkTest = needs(LOCKED, "unlink", "progress")
   run withoutPrivateAtBirthTest = needs(LOCKED, "privateAtBirth", "noPermissionWindow")
   run withoutGroupBeforeModeTest = needs(LOCKED, "groupBeforeMode", "noPermissionWindow")
+  run withoutListenLastTest = needs({ ...LOCKED, instances: 2 }, "listenLast", "noPermissionWindow")
+  run withoutUnlinkBeforeUnlockTest = needs({ ...LOCKED, instances: 2 }, "unlinkBeforeUnlock", "noOrphan")
   run withoutCheckLockTest = needs({ ...SETTLED_CLEANER, instances: 2 }, "checkLock", "noOrphan")
   run withoutOwnerCheckTest = needs({ ...SETTLED_CLEANER, instances: 2 }, "ownerCheck", "noOrphan")
+
+  // What `lockedTest` visits, for the replay.
+
+  var graph: Graph[World]
+
+  run listenerGraph = graph' = chart(initial(LOCKED), w => successors(LOCKED, w), w => literal(w))
 }

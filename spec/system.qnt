@@ -16,7 +16,7 @@ module system {
 
   pure def successors(c: Config, w: World): List[Step] =
     range(0, c.instances).foldl(surroundings(c, w), (steps, i) =>
-      steps.append(call(c, w, i)).concat(fault(w, i)).concat(crash(w, i)))
+      steps.append(call(c, w, i)).concat(fault(w, i)).concat(closingFault(c, w, i)).concat(splitCrash(w, i)))
 
   pure def surroundings(c: Config, w: World): List[Step] = cleaner(c, w).concat(foreign(c, w)).concat(client(w))
 
@@ -25,7 +25,7 @@ module system {
 
   /// An instance at one of these is not in the middle of binding or removing a socket. A settled
   /// cleaner deletes only while that is true of all.
-  pure val SETTLED = Set(Idle, OpenLock, Flock, CheckLock, Serving, Unlock, CloseLock)
+  pure val SETTLED = Set(Idle, OpenLock, Flock, CheckLock, Serving, Unlock, CloseLock, Dying)
 
   /// A cleaner deletes any number of times. To keep the states finite, it deletes a lock file only
   /// once the last one that it deleted is closed.
@@ -64,7 +64,7 @@ module system {
 
   // The guarantees, numbered as in the README. Some judge a state, and some a step.
 
-  pure val OUTSIDE = Set(Idle, OpenLock, Flock, CheckLock, Unlock, CloseLock)
+  pure val OUTSIDE = Set(Idle, OpenLock, Flock, CheckLock, Unlock, CloseLock, Dying)
 
   /// 1. At most one instance is anywhere between the probe and the closing of its socket.
   pure def oneOwner(w: World): bool = w.count(x => not(OUTSIDE.contains(x.pc))) <= 1

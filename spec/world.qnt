@@ -5,15 +5,17 @@
 /// `instances` gives an equivalent state.
 module world {
   /// The call that an instance makes next. `Idle` and `Serving` wait for the caller.
+  /// One that is `Dying` makes no more calls: the kernel has yet to close its last descriptor.
   type Pc =
     | Idle | OpenLock | Flock | CheckLock
     | Lstat | Datagram | Stream | Unlink
     | Bind | CheckBound | Chown | Chmod | Listen
     | Serving | CheckSocket | UnlinkOwn | CloseSocket | Unlock | CloseLock
+    | Dying
 
   pure val PCS = [
     Idle, OpenLock, Flock, CheckLock, Lstat, Datagram, Stream, Unlink, Bind, CheckBound, Chown, Chmod, Listen,
-    Serving, CheckSocket, UnlinkOwn, CloseSocket, Unlock, CloseLock,
+    Serving, CheckSocket, UnlinkOwn, CloseSocket, Unlock, CloseLock, Dying,
   ]
 
   type Instance = {
@@ -24,7 +26,7 @@ module world {
     atPath: bool,      // the path leads to that socket
     idAtPath: bool,    // the path leads to the inode that checkBound saw
     caller: str,       // the client that is past that socket's permission check, or "none"
-    note: str,         // what it remembers: "", "startOver", "undoing" or "modeFinal"
+    note: str,         // what it remembers: "", "startOver", "undoing", "modeFinal" or "unlinkLater"
   }
 
   type Path = {
