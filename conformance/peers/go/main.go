@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,6 +20,13 @@ import (
 )
 
 func main() {
+	log.SetFlags(0)
+	if len(os.Args) > 1 {
+		if err := beDaemon(os.Args[1]); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	ctx, abandon := context.WithCancel(context.Background())
 	var s state
 	var pending sync.WaitGroup
@@ -29,7 +37,7 @@ func main() {
 		held := s.current() // now, so that a later request cannot change what r means
 		answer := func() { serve.Reply(r.Op, s.handle(ctx, r, held)) }
 		switch r.Op {
-		case "wait", "wait-lock", "take-over", "stop", "guard", "guard-failure":
+		case "wait", "wait-lock", "take-over", "stop", "dial", "guard", "guard-failure":
 			pending.Go(answer)
 		default:
 			answer()
@@ -37,7 +45,7 @@ func main() {
 	})
 	abandon()
 	pending.Wait()
-	if err := errors.Join(s.closeAll(), goleak.Find(goleak.IgnoreAnyFunction(serve.Reader))); err != nil {
+	if err := errors.Join(s.closeAll(), goleak.Find(goleak.IgnoreAnyFunction(serve.Reader), goleak.IgnoreAnyFunction(reaper))); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -77,7 +85,8 @@ func (s *state) newGuard() {
 	s.guard = &failures{told: make(chan struct{})}
 }
 
-func (s *state) handle(ctx context.Context, r peer.Request, held holdings) peer.Reply {
+func (s *state) handle(abandon context.Context, r peer.Request, held holdings) peer.Reply {
+	ctx := abandon
 	if r.TimeoutMs != nil {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, time.Duration(*r.TimeoutMs)*time.Millisecond)
@@ -116,19 +125,23 @@ func (s *state) handle(ctx context.Context, r peer.Request, held holdings) peer.
 		return inspect(*r.Path)
 	case r.Op == "wait":
 		ln, err := solosock.WaitListener(ctx, *r.Path, options(r)...)
-		return s.serve(r.Name, nil, ln, checkTimeout(err))
+		return s.serve(r.Name, nil, ln, checkTimeout(r, err))
 	case r.Op == "wait-lock":
 		lock, err := solosock.WaitLock(ctx, *r.Path)
-		return s.keep(lock, checkTimeout(err))
+		return s.keep(lock, checkTimeout(r, err))
 	case r.Op == "take-over":
 		lock, err := solosock.TakeOver(ctx, *r.Path, options(r)...)
-		return s.keep(lock, checkTimeout(err))
+		return s.keep(lock, checkTimeout(r, err))
 	case r.Op == "stop":
-		return outcome(checkTimeout(solosock.Stop(ctx, *r.Path, stopOptions(r)...)))
+		return outcome(checkTimeout(r, solosock.Stop(ctx, *r.Path, stopOptions(r)...)))
 	case r.Op == "guard" && listener != nil:
 		return outcome(listener.GuardFunc(ctx, held.guard.tell))
 	case r.Op == "guard-failure" && held.guard != nil:
 		return outcome(held.guard.await(ctx))
+	case r.Op == "runtime-path":
+		return runtimePath(r.App)
+	case r.Op == "dial":
+		return dial(ctx, abandon, r)
 	case r.Op == "chdir":
 		return outcome(os.Chdir(*r.Path))
 	}
@@ -164,9 +177,12 @@ func (s *state) closeAll() (err error) {
 	return err
 }
 
-// checkTimeout checks what the suite cannot see: a wait ends with ErrInUse only when
-// its context has, and the error has to match both.
-func checkTimeout(err error) error {
+// checkTimeout checks what the suite cannot see: a wait that gives up does so because
+// its context has ended, and the error has to match both that and ErrInUse.
+func checkTimeout(r peer.Request, err error) error {
+	if r.Below != "" && err != nil && !strings.HasPrefix(err.Error(), "gave up") {
+		return err // it does not stand by for a holder that is up to date
+	}
 	if errors.Is(err, solosock.ErrInUse) && !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, context.Canceled) {
 		return errors.New("this does not match the context's error: " + err.Error())
 	}

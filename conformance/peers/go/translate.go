@@ -22,7 +22,14 @@ func options(r peer.Request) (opts []solosock.Option) {
 	if r.Replace {
 		opts = append(opts, solosock.WithReplace())
 	}
+	if r.Below != "" {
+		opts = append(opts, solosock.WithReplaceIf(below(r.Below)))
+	}
 	return opts
+}
+
+func below(current string) func(string) bool {
+	return func(version string) bool { return version < current }
 }
 
 func stopOptions(r peer.Request) []solosock.StopOption {
