@@ -19,7 +19,7 @@ type Request struct {
 	Replace     bool   `json:"replace,omitempty"`
 	KillAfterMs *int64 `json:"killAfterMs,omitempty"`
 
-	App    string   `json:"app,omitempty"`
+	App    *string  `json:"app,omitempty"`
 	Daemon []string `json:"daemon,omitempty"`
 	Dir    string   `json:"dir,omitempty"`
 	Below  string   `json:"below,omitempty"`
@@ -68,7 +68,7 @@ func Guard() Request { return Request{Op: "guard"} }
 func GuardFailure() Request { return Request{Op: "guard-failure"} }
 
 // RuntimePath asks for the runtime path of an application.
-func RuntimePath(app string) Request { return Request{Op: "runtime-path", App: app} }
+func RuntimePath(app string) Request { return Request{Op: "runtime-path", App: &app} }
 
 // Chdir changes the peer's working directory.
 func Chdir(path string) Request { return Request{Op: "chdir", Path: &path} }

@@ -138,8 +138,8 @@ func (s *state) handle(abandon context.Context, r peer.Request, held holdings) p
 		return outcome(listener.GuardFunc(ctx, held.guard.tell))
 	case r.Op == "guard-failure" && held.guard != nil:
 		return outcome(held.guard.await(ctx))
-	case r.Op == "runtime-path":
-		return runtimePath(r.App)
+	case r.Op == "runtime-path" && r.App != nil:
+		return runtimePath(*r.App)
 	case r.Op == "dial":
 		return dial(ctx, abandon, r)
 	case r.Op == "chdir":
