@@ -1,6 +1,7 @@
 package sys
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -16,10 +17,20 @@ const initialPIDNamespace = 0xEFFFFFFC
 // access to the file. The pid is 0 if the kernel names nobody.
 func Locked(name string, id FileID) (state Answer, pid int) {
 	device, _ := tableDevice(name, id)
-	return searchLocks(id, device, PIDNamespace(), func() (string, error) {
-		table, err := os.ReadFile("/proc/locks")
-		return string(table), err
-	})
+	return searchLocks(id, device, PIDNamespace(), readLocks)
+}
+
+// readLocks asks for a whole page at once. The kernel lets the table change between two reads,
+// so after the short first read of os.ReadFile a lock that was held throughout can be missed.
+func readLocks() (string, error) {
+	f, err := os.Open("/proc/locks")
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	table := bytes.NewBuffer(make([]byte, 0, 8192))
+	_, err = table.ReadFrom(f)
+	return table.String(), err
 }
 
 // searchLocks answers Yes if the table lists the file. It answers No only if the table

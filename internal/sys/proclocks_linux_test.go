@@ -6,6 +6,8 @@ import (
 	"math"
 	"os"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -82,6 +84,43 @@ func TestLockUnderTheMountsDeviceIsCheckedAgainstItsHolder(t *testing.T) {
 	} {
 		if state, pid := matchLock(tc.table, tc.id, unix.Mkdev(0xabc, 0x17)); state != tc.state || pid != tc.pid {
 			t.Errorf("%s: got %v by %d, want %v by %d", tc.name, state, pid, tc.state, tc.pid)
+		}
+	}
+}
+
+// The kernel resumes the table by line number, so a lock that is released between two reads
+// hides the line after it. No seam lies between the reads, so this races another goroutine.
+func TestHeldLockNeverLooksFreeWhileOthersComeAndGo(t *testing.T) {
+	dir := t.TempDir()
+	files := make([]*os.File, 24) // a table of about 1 KB, which counts as short
+	for i := range files {
+		f, err := os.Create(fmt.Sprint(dir, "/", i))
+		if err == nil {
+			defer f.Close()
+			err = unix.Flock(int(f.Fd()), unix.LOCK_EX)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		files[i] = f
+	}
+	var over atomic.Bool
+	var churn sync.WaitGroup
+	churn.Go(func() {
+		for fd := int(files[0].Fd()); !over.Load(); {
+			_, _ = unix.Flock(fd, unix.LOCK_UN), unix.Flock(fd, unix.LOCK_EX)
+		}
+	})
+	defer churn.Wait()
+	defer over.Store(true)
+	for i := range 1000 {
+		name := files[1+i%(len(files)-1)].Name()
+		info, err := Lstat(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if state, _ := Locked(name, info.ID); state == No {
+			t.Fatalf("%s looked free at look %d", name, i)
 		}
 	}
 }
