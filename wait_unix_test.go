@@ -106,9 +106,9 @@ func TestDeadTicketDoesNotKeepTheDiskFull(t *testing.T) {
 
 func TestDiskThatStaysFullEndsTheWait(t *testing.T) {
 	p := testPath(t)
-	tries := 0
-	err := waitOnFullDisk(t, p, func() bool { tries++; return true })
-	if !errors.Is(err, unix.ENOSPC) || tries != 2 {
-		t.Errorf("got %v after %d tries, want ENOSPC after 2", err, tries)
+	var tries []time.Time
+	err := waitOnFullDisk(t, p, func() bool { tries = append(tries, time.Now()); return true })
+	if !errors.Is(err, unix.ENOSPC) || len(tries) != 2 || tries[1].Sub(tries[0]) < pollLimit {
+		t.Errorf("got %v after tries at %v, want ENOSPC after 2 that are pollLimit apart", err, tries)
 	}
 }

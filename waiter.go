@@ -164,6 +164,11 @@ func (w *waiter) sleep(ctx context.Context, blocker string) {
 	}
 	limit := pollLimit
 	switch {
+	case w.fullTries > 0:
+		// Two tries close together could both meet a removed queue that is still open.
+		w.watcher.Stop()
+		backoff.Sleep(ctx, pollLimit)
+		return
 	case blocker != "":
 		w.watcher.Stop()
 		limit = min(queue.Heartbeat, pollLimit*time.Duration(max(1, w.ticket.Place())))
