@@ -92,8 +92,10 @@ func mayNeedDirectory(sockPath string, cmd *exec.Cmd) bool {
 		return isRelativePath(value)
 	}
 	args := cmd.Args[min(1, len(cmd.Args)):]
+	// A shell sets _ to the command as it was typed, which is nothing that the daemon needs.
+	env := slices.DeleteFunc(cmd.Environ(), func(setting string) bool { return strings.HasPrefix(setting, "_=") })
 	return !filepath.IsAbs(sockPath) || slices.ContainsFunc(args, isRelativePath) ||
-		slices.ContainsFunc(args, valueIsRelative) || slices.ContainsFunc(cmd.Environ(), valueIsRelative)
+		slices.ContainsFunc(args, valueIsRelative) || slices.ContainsFunc(env, valueIsRelative)
 }
 
 // isRelativePath reports whether s names a file from the working directory, or one that

@@ -100,6 +100,7 @@ func TestWorkingDirectory(t *testing.T) {
 	here, chosen := testenv.Dir(t), testenv.Dir(t)
 	t.Chdir(here)
 	must(t, os.Symlink("/bin/sh", "sh"))
+	t.Setenv("_", "./sh") // as a shell leaves it
 	relative, withDir, withEnv := shell(`echo "$0"; pwd -P`), shell("pwd -P"), shell("pwd -P")
 	relative.Path, relative.Args[0] = "./sh", "./sh"
 	withDir.Dir = chosen

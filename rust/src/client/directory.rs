@@ -13,6 +13,8 @@ pub(super) fn may_depend_on_directory(command: &Command) -> bool {
     for (key, value) in command.get_envs() {
         variables.insert(key.to_owned(), value.unwrap_or_default().to_owned());
     }
+    // A shell sets `_` to the command as it was typed, which is nothing that the daemon needs.
+    variables.remove(OsStr::new("_"));
     let mut searched = variables.get(OsStr::new("PATH")).into_iter().flat_map(env::split_paths);
     let program = Path::new(command.get_program());
     let after_equals = |argument| <[u8]>::splitn(argument, 2, |&b| b == b'=').skip(1);
