@@ -176,6 +176,8 @@ class Waiter {
 
   /** Sleeps longer the further back it is, but never past its next heartbeat. */
   sleep(): Promise<void> {
+    // Room that a queue has just given back can take a moment to be free. A timer can be 1 ms early.
+    if (this.#fullWithoutQueue > 0) return this.#backoff.sleep(pollLimitMs + 1);
     const { ticket } = this.#place;
     const ahead = this.#offered ? 0 : ticket?.aheadAtLastScan();
     const delay = this.#backoff.next(Math.min(heartbeatMs, pollLimitMs * (ahead || 1)));

@@ -61,18 +61,21 @@ for (const [call, code] of [
   });
 }
 
-test("a full disk ends a wait only after two tries with no queue", async (t) => {
+test("a full disk ends a wait only after two tries with no queue, 50 ms or more apart", async (t) => {
   const path = scratch(t);
   const lock = tryLock(path);
   const waiting = waitListener(named("B"), path);
   const queues = [];
+  const times = [];
   t.mock.method(System.prototype, "bind", () => {
     queues.push(fs.existsSync(`${path}.queue`));
+    times.push(performance.now());
     throw systemError("EDQUOT");
   });
   await lock.close();
   await assert.rejects(waiting, { code: "io", message: /^binding / });
   assert.deepEqual(queues, [true, false, false]);
+  assert.ok(times[2] - times[1] >= 50, `the tries came at ${times}`);
 });
 
 test("a signal that has aborted already touches nothing", async (t) => {
