@@ -77,6 +77,17 @@ test("the daemon gets the caller's environment and outputs", async (t) => {
   assert.equal(readFileSync(`${path}.log`, "utf8"), "hi\n");
 });
 
+test("a relative path in the environment keeps the daemon in the client's directory, unless it is $_", async (t) => {
+  for (const [name, cwd] of [
+    ["CONFIG", process.cwd()],
+    ["_", "/"],
+  ]) {
+    const daemon = { ...shell("pwd -P; exit 3"), env: { [name]: "./client" } };
+    const { message } = await dialOrStart(scratch(t), daemon, soon()).catch((error) => error);
+    assert.equal(message.split("it wrote: ")[1], cwd);
+  }
+});
+
 test("a signal ends the wait with its reason as the cause", async (t) => {
   const path = scratch(t);
   const controller = new AbortController();

@@ -15,11 +15,13 @@ export function locate(path: SocketPath, daemon: Daemon): { command: string; cwd
 
 function mayDependOnDirectory(path: SocketPath, { command, args = [], env = process.env }: Daemon): boolean {
   const values = args.map((arg) => arg.slice(arg.indexOf("=") + 1));
+  // A shell sets $_ to the command as it was typed, such as ./client, which the daemon has no use for.
+  const { _, ...variables } = env;
   // spawn searches $PATH after it has changed directory.
   const searched = command.includes("/") ? [] : (env.PATH?.split(":") ?? []);
   return (
     !path.given.startsWith("/") ||
-    [...args, ...values, ...Object.values(env)].some((text) => isRelativePath(`${text ?? ""}`)) ||
+    [...args, ...values, ...Object.values(variables)].some((text) => isRelativePath(`${text ?? ""}`)) ||
     searched.some((dir) => !dir.startsWith("/") && exists(`${dir || "."}/${command}`))
   );
 }
