@@ -176,7 +176,7 @@ class Waiter {
 
   /** Sleeps longer the further back it is, but never past its next heartbeat. */
   sleep(): Promise<void> {
-    // Room that a queue has just given back can take a moment to be free. A timer can be 1 ms early.
+    // Two tries close together could both meet a removed queue that is still open. A timer can be 1 ms early.
     if (this.#fullWithoutQueue > 0) return this.#backoff.sleep(pollLimitMs + 1);
     const { ticket } = this.#place;
     const ahead = this.#offered ? 0 : ticket?.aheadAtLastScan();
