@@ -6,15 +6,14 @@ BACKEND := --backend typescript
 TEST := $(QUINT) test $(BACKEND) --max-samples 1
 
 SEED ?= 1
-TRACES ?= 550
+TRACES ?= 200
 STEPS ?= 50
 OUT ?= traces
 
 RUNS := runs-locked runs-unlocked runs-cleaner
 CHECKS := check-listener check-queue check-guard check-handover
-SAMPLED := traces-locked traces-cleaner traces-unlocked
 
-.PHONY: verify verify-deep quint-verify lint simulate traces traces-race check-explore $(RUNS) $(CHECKS) $(SAMPLED)
+.PHONY: verify verify-deep quint-verify lint simulate traces traces-cleaner traces-race check-explore $(RUNS) $(CHECKS)
 
 # Quint typechecks whatever it tests, and uses one core.
 verify: $(INSTALLED)
@@ -51,12 +50,12 @@ graph-%: $(INSTALLED)
 	mkdir -p $(OUT)
 	$(TEST) $*_check.qnt --match 'Graph$$' --out-itf '$(OUT)/{test}.itf.json'
 
-traces: traces-locked traces-cleaner traces-race
+traces: traces-cleaner traces-race
 
-$(SAMPLED): traces-%: $(INSTALLED)
-	mkdir -p $(OUT) && rm -f $(OUT)/$*_*.itf.json
-	$(QUINT) run listener.qnt $(BACKEND) --main listener_$* --step sample --seed $(SEED) --verbosity 0 \
-		--max-samples $(TRACES) --n-traces $(TRACES) --max-steps $(STEPS) --out-itf '$(OUT)/$*_{seq}.itf.json'
+traces-cleaner: $(INSTALLED)
+	mkdir -p $(OUT) && rm -f $(OUT)/cleaner_*.itf.json
+	$(QUINT) run listener.qnt $(BACKEND) --main listener_cleaner --step sample --seed $(SEED) --verbosity 0 \
+		--max-samples $(TRACES) --n-traces $(TRACES) --max-steps $(STEPS) --out-itf '$(OUT)/cleaner_{seq}.itf.json'
 
 traces-race: $(INSTALLED)
 	mkdir -p $(OUT)

@@ -11,7 +11,7 @@ module listener {
   type Report = { outcome: str, replacedStale: bool }
 
   var state: World
-  // These two only record what happened, for the replay: no step depends on them.
+  // These two only record what happened, for the replay and the runs: no step depends on them.
   var last: { who: str, name: str, result: str }
   var reports: str -> Report
 
@@ -44,16 +44,17 @@ module listener {
     val r = if (pc == Idle) { outcome: "opening", replacedStale: false } else before
     if (s.name == "crash") { ...r, outcome: "crashed" }
     else if (pc == Serving) { ...r, outcome: "closed" }
+    else if (s.result == "fault" and r.outcome == "closed") { ...r, outcome: "io" }
     else if (r.outcome != "opening") r
-    else if (s.result == "fault") { ...r, outcome: "io" }
+    else if (s.result == "fault" and pc != Unlock and pc != CloseLock) { ...r, outcome: "io" }
     else if (Set("locked", "live", "not-socket", "io").contains(s.result)) { ...r, outcome: s.result }
     else if (s.name == "unlink") { ...r, replacedStale: s.result != "absent" }
     else if (s.name == "listen") { ...r, outcome: "serving" }
     else r
   }
 
-  /// `step` with weighted choices, for the traces that are replayed. A uniform choice would crash
-  /// or fail nearly every start; this one favours the lock's holder and whoever moved last.
+  /// `step` with weighted choices, for the traces beside a cleaner, whose graph is too large to replay. A uniform
+  /// choice would crash or fail nearly every start; this one favours the lock's holder and whoever moved last.
   action sample = {
     nondet dice = 0.to(99).oneOf()
     nondet other = 0.to(CONFIG.instances - 1).oneOf()
@@ -64,9 +65,9 @@ module listener {
     })
     val pc = state.instances[i].pc
     val rare =
-      if (dice < 2) crash(state, i)
+      if (dice < 2) splitCrash(state, i)
       else if (dice < 10 or (pc == Serving and dice < 35)) surroundings(CONFIG, state)
-      else if (dice < 24 and (pc == Datagram or pc == Stream)) fault(state, i)
+      else if (dice < 13) fault(state, i).concat(closingFault(CONFIG, state, i))
       else []
     takeAny(if (rare == []) [call(CONFIG, state, if (pc == Serving and dice < 70) other else i)] else rare)
   }

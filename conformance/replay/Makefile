@@ -1,22 +1,40 @@
 SEED ?= 1
+# The percentage of the tour that `verify` replays.
+SHARE ?= 5
+# PEER is the command of somebody else's peer, to be replayed in place of ours.
+export PEER
 # RUN selects tests, as `go test -run` does. TRACE replays one trace and nothing else.
-RUN ?= $(if $(TRACE),^TestReplay$$)
+RUN ?= $(if $(TRACE)$(PEER),^TestReplay$$)
 
 ROOT := ../..
+GRAPH_DIR := build/graphs
 TRACE_DIR := build/traces/$(SEED)
+MODELS := listener
+SPEC := $(wildcard $(ROOT)/spec/*.qnt) $(ROOT)/spec/Makefile $(ROOT)/spec/package-lock.json
 
-.PHONY: verify peers
+.PHONY: verify verify-whole peers exports
 
 # The tests print their figures, which `go test` shows only when it is given no package.
-verify: peers $(ROOT)/$(TRACE_DIR)/done
-	go test -count=1 -timeout=30m -run='$(RUN)' \
-		-peers=$(ROOT)/build/peers -traces=$(ROOT)/$(TRACE_DIR) -seed=$(SEED) -only='$(TRACE)'
+verify: $(if $(PEER),,peers)
+	$(MAKE) -C $(ROOT)/spec node_modules/.package-lock.json
+	$(MAKE) --no-print-directory -j2 exports
+	go test -count=1 -timeout=2h -run='$(RUN)' -peers=$(ROOT)/build/peers -peer="$$PEER" \
+		-graphs=$(ROOT)/$(GRAPH_DIR) -traces=$(ROOT)/$(TRACE_DIR) -seed=$(SEED) -share=$(SHARE) -only='$(TRACE)'
+
+verify-whole:
+	$(MAKE) --no-print-directory verify SHARE=100
 
 peers:
 	$(MAKE) -C $(ROOT)/conformance peers
 	$(MAKE) -C $(ROOT)/ts-addon peer
 	$(MAKE) -C $(ROOT)/rust peer
 
-$(ROOT)/$(TRACE_DIR)/done: $(wildcard $(ROOT)/spec/*.qnt) $(ROOT)/spec/Makefile $(ROOT)/spec/package-lock.json
-	$(MAKE) -C $(ROOT)/spec -j2 traces SEED=$(SEED) OUT=../$(TRACE_DIR)
+exports: $(patsubst %,$(ROOT)/$(GRAPH_DIR)/%.done,$(if $(PEER),listener,$(MODELS))) $(ROOT)/$(TRACE_DIR)/done
+
+$(ROOT)/$(GRAPH_DIR)/%.done: $(SPEC)
+	$(MAKE) -C $(ROOT)/spec graph-$* OUT=../$(GRAPH_DIR)
+	touch $@
+
+$(ROOT)/$(TRACE_DIR)/done: $(SPEC)
+	$(MAKE) -C $(ROOT)/spec traces SEED=$(SEED) OUT=../$(TRACE_DIR)
 	touch $@

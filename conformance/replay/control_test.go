@@ -34,8 +34,8 @@ func diverges(t *testing.T, err error, want string) *divergence {
 
 func TestLockFreePeerDiverges(t *testing.T) {
 	troupe := newTroupe(t)
-	traces, err := readTraces(*tracesDir, "locked_?")
-	check(t, err)
+	_, traces := listenerTour(t)
+	traces = traces[:10]
 	for _, tr := range traces {
 		t.Log(diverges(t, play(troupe, tr, lockFree, nil), "and in the model it is open lock"))
 	}
@@ -68,7 +68,10 @@ func TestEveryPartOfTheStateIsCompared(t *testing.T) {
 	}{
 		{"unknown action", func(s *state) { s.last.Name = "fsync" }},
 		{"next call is listen", func(s *state) { s.last.Name = "chmod" }},
+		{"A's reply", func(s *state) { s.last.Result = "live" }},
 		{"A's message", func(s *state) { s.last.Result = "live" }},
+		{"it is not dying", func(s *state) { s.last.Name = "exit" }},
+		{"nothing that is locked", func(s *state) { s.last = move{"A", "crash", "socketFirst"} }},
 		{"Kind:file", func(s *state) { s.world.Path.Kind = "file" }},
 		{"Group:other", func(s *state) { s.world.Path.Group = "other" }},
 		{"Mode:0600", func(s *state) { s.world.Path.Mode = "0600" }},
@@ -77,11 +80,10 @@ func TestEveryPartOfTheStateIsCompared(t *testing.T) {
 		{"Tag:Bind", func(s *state) { s.world.Instances[0].Pc.Tag = "Bind" }},
 		{"LockFd:current", func(s *state) { s.world.Instances[0].LockFd = "current" }},
 		{"Locked:true", func(s *state) { s.world.Instances[0].Locked = true }},
+		{"the lock is held", func(s *state) { s.world.Instances[1] = instanceState{LockFd: "current", Locked: true} }},
 		{"Socket:bound", func(s *state) { s.world.Instances[0].Socket = "bound" }},
 		{"AtPath:true", func(s *state) { s.world.Instances[1].AtPath = true }},
 		{"a bound socket", func(s *state) { s.world.Instances[0].AtPath = false }},
-		{"Outcome:live", func(s *state) { s.reports["A"] = report{Outcome: "live"} }},
-		{"ReplacedStale:false", func(s *state) { s.reports["A"] = report{Outcome: "serving"} }},
 	} {
 		t.Run(c.want, func(t *testing.T) {
 			tr := raceTrace(t)
@@ -96,20 +98,27 @@ func TestEveryPartOfTheStateIsCompared(t *testing.T) {
 	}
 }
 
+func TestReplacedStaleIsCompared(t *testing.T) {
+	troupe, tr := newTroupe(t), raceTrace(t)
+	tr.states[slices.IndexFunc(tr.states, func(s state) bool { return s.last.Name == "unlink" })].last.Result = "absent"
+	t.Log(diverges(t, play(troupe, tr, lockFree, nil), "ReplacedStale:false"))
+}
+
 func TestCoverageFindsHoles(t *testing.T) {
 	newTroupe(t) // for its skips
-	cov := coverage{}
-	cov.add(raceTrace(t), cast{"go", "node", "rust"})
-	holes := cov.holes()
-	for hole, want := range map[string]bool{
-		"bind (go)": false, "bind (rust)": true, "unlink: bound (node)": false, "unlink: bound (go)": true,
-		"flock (go)": true, "reply: locked (node)": true, "deleteLock (others)": true,
-	} {
-		if slices.Contains(holes, hole) != want {
-			t.Errorf("%s is a hole: %v, want %v", hole, !want, want)
-		}
+	model, traces := listenerTour(t)
+	all := inEveryCast(traces, languages)
+
+	// The last trace has a step that no other takes, so each of its casts is needed.
+	cov := newCoverage()
+	cov.add(all[:len(all)-1]...)
+	if len(cov.missedSteps(model, languages)) == 0 {
+		t.Error("the tour is complete without its last cast")
 	}
-	if _, err := readTraces(t.TempDir(), "locked_*"); err == nil {
+	if missed := cov.missedResults(model, languages); !slices.Contains(missed, "checkLock: replaced (node)") {
+		t.Errorf("without a cleaner, the only results missed are %q", missed)
+	}
+	if _, err := readTraces(t.TempDir(), "cleaner_*"); err == nil {
 		t.Error("a directory with no traces is accepted")
 	}
 }

@@ -9,6 +9,9 @@ import (
 
 var (
 	_ = flag.String("peers", "", "unused here")
+	_ = flag.String("peer", "", "unused here")
+	_ = flag.String("graphs", "", "unused here")
+	_ = flag.Int("share", 100, "unused here")
 	_ = flag.String("traces", "", "unused here")
 	_ = flag.String("only", "", "unused here")
 	_ = flag.Uint64("seed", 1, "unused here")

@@ -15,9 +15,15 @@ import (
 	"github.com/solosock/solosock/conformance/replay/internal/stage"
 )
 
-var peersDir = flag.String("peers", "", "the `directory` that holds the peers go, node, rust and lockfree")
+var (
+	peersDir    = flag.String("peers", "", "the `directory` that holds the peers go, node, rust and lockfree")
+	outsidePeer = flag.String("peer", "", "the shell `command` of a peer that TestReplay plays in place of those")
+)
 
 var languages = []string{"go", "node", "rust"}
+
+// outsideLanguage stands for -peer in a cast.
+const outsideLanguage = "yours"
 
 func TestMain(m *testing.M) {
 	trap.Main()
@@ -27,12 +33,13 @@ func TestMain(m *testing.M) {
 // A troupe hands out peers, and takes back those that came through a test clean:
 // starting Node costs more than all the rest of most tests.
 type troupe struct {
-	idle map[string][]*stage.Instance
+	idle    map[string][]*stage.Instance
+	outside string // a program that becomes -peer
 }
 
 func newTroupe(t *testing.T) *troupe {
 	t.Helper()
-	if *peersDir == "" {
+	if *peersDir == "" && *outsidePeer == "" {
 		t.Skip("no -peers given: run `make verify` in this directory")
 	}
 	if err := trap.Supported(); err != nil {
@@ -42,6 +49,10 @@ func newTroupe(t *testing.T) *troupe {
 		t.Skip(err)
 	}
 	tr := &troupe{idle: map[string][]*stage.Instance{}}
+	if *outsidePeer != "" {
+		tr.outside = filepath.Join(t.TempDir(), outsideLanguage)
+		check(t, os.WriteFile(tr.outside, []byte("#!/bin/sh\nexec "+*outsidePeer+"\n"), 0o700))
+	}
 	t.Cleanup(func() {
 		for _, instances := range tr.idle {
 			for _, in := range instances {
@@ -54,7 +65,10 @@ func newTroupe(t *testing.T) *troupe {
 
 func (tr *troupe) take(language string) (*stage.Instance, error) {
 	idle := tr.idle[language]
-	if len(idle) == 0 {
+	switch {
+	case len(idle) == 0 && language == outsideLanguage:
+		return stage.Start(tr.outside)
+	case len(idle) == 0:
 		return stage.Start(filepath.Join(*peersDir, language))
 	}
 	tr.idle[language] = idle[1:]

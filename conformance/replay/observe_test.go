@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -45,6 +46,8 @@ func (p *player) compare(s state) error {
 	}
 	differ("the path", p.observePath(&socket), path)
 	differ("the lock file exists", lock.Ino != 0, s.world.LockFile)
+	differ("the lock is held", isHeld(p.path+".lock"),
+		slices.ContainsFunc(s.world.Instances, func(x instanceState) bool { return x.Locked && x.LockFd == "current" }))
 	differ("the path leads to a bound socket", isBound(p.path),
 		path.Foreign != "none" || slices.ContainsFunc(s.world.Instances, func(x instanceState) bool { return x.AtPath }))
 
@@ -56,11 +59,14 @@ func (p *player) compare(s state) error {
 		}
 		differ(who, x, s.world.Instances[i])
 		if r.Instance != nil && r.At == nil {
-			model := s.reports[who]
-			model.ReplacedStale = model.ReplacedStale && model.Outcome == "serving"
-			differ(who+"'s outcome", r.report(), model)
-			if !r.holderDied || r.Reply.Message != locked(p.path, 0).message {
-				differ(who+"'s message", r.Reply.Message, r.refusal.message)
+			differ(who+"'s reply", r.report(), r.expected())
+			message := r.Reply.Message
+			if r.closing {
+				message, _, _ = strings.Cut(message, "\n") // further failures may follow the first
+			}
+			// An outside peer words its messages as it likes.
+			if p.cast[i] != outsideLanguage && (!r.holderDied || message != locked(p.path, 0).message) {
+				differ(who+"'s message", message, r.refusal.message)
 			}
 		}
 	}
@@ -97,6 +103,8 @@ func (r role) observe(socket, lock uint64) (instanceState, error) {
 	x := instanceState{LockFd: "none", Socket: "none"}
 	x.Pc.Tag = "Idle"
 	switch {
+	case r.remnant != nil:
+		x.Pc.Tag = "Dying"
 	case r.Instance == nil:
 		return x, nil
 	case r.At != nil:
@@ -125,7 +133,23 @@ func (r role) observe(socket, lock uint64) (instanceState, error) {
 	return x, nil
 }
 
-// report is the latest reply in the model's words.
+// A report is a reply, less its message.
+type report struct {
+	Outcome       string // "serving", "closed" or an error's code
+	ReplacedStale bool
+}
+
+// expected is the reply that follows from the moves of the latest request.
+func (r role) expected() report {
+	switch {
+	case r.refusal.code != "":
+		return report{Outcome: r.refusal.code}
+	case r.closing:
+		return report{Outcome: "closed"}
+	}
+	return report{"serving", r.replacedStale}
+}
+
 func (r role) report() report {
 	switch {
 	case !r.Reply.OK:
@@ -134,6 +158,16 @@ func (r role) report() report {
 		return report{Outcome: "closed"}
 	}
 	return report{"serving", r.Reply.ReplacedStale}
+}
+
+func isHeld(lock string) bool {
+	fd, err := unix.Open(lock, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	defer unix.Flock(fd, unix.LOCK_UN) //nolint:errcheck // a failure would show as a lock that is held
+	return errors.Is(unix.Flock(fd, unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
 }
 
 // isBound asks with a datagram, which the server never sees.

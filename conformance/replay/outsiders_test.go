@@ -57,9 +57,19 @@ func (p *player) foreignBind() (err error) {
 func (p *player) foreignListen() error { return unix.Listen(p.foreign, unix.SOMAXCONN) }
 
 func (p *player) foreignExit() error {
-	err := unix.Close(p.foreign)
+	fd := p.foreign
 	p.foreign = -1
-	// A peer that we are starting for another trace shares the socket until it execs.
+	return p.closeSocket(fd, p.foreignFile)
+}
+
+// closeSocket closes a socket of ours, whose bind made file. A peer that we are starting
+// for another trace shares it until it execs, so it waits for that.
+func (p *player) closeSocket(fd int, file uint64) error {
+	err := unix.Close(fd)
+	var st unix.Stat_t
+	if unix.Lstat(p.path, &st) != nil || st.Ino != file {
+		return err
+	}
 	for deadline := time.Now().Add(peer.Patience); isBound(p.path) && time.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)
 	}

@@ -5,9 +5,9 @@ package replay
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -35,9 +35,12 @@ type player struct {
 }
 
 type role struct {
-	*stage.Instance         // nil before its first move, and after a crash
-	file            uint64  // the inode that its latest bind made
-	refusal         outcome // what its open is going to report
+	*stage.Instance          // nil before its first move, and after a crash
+	remnant         *remnant // set while it is dying
+	file            uint64   // the inode that its latest bind made
+	refusal         outcome  // what its request is going to report
+	closing         bool     // that request is a close
+	replacedStale   bool     // that request has removed a socket
 	// held is what it had open after its latest move, and it cannot change that at rest.
 	held []stage.Descriptor
 	// holderDied is set if the holder that refusal names crashed before the reply. A dead
@@ -91,7 +94,9 @@ func (p *player) move(m move, before, after state) (err error) {
 	case i < 0 && outsiders[m.Name] != nil:
 		return outsiders[m.Name](p, after.world)
 	case i >= 0 && m.Name == "crash":
-		return p.crash(i)
+		return p.crash(i, m.Result)
+	case i >= 0 && m.Name == "exit":
+		return p.exit(i)
 	case i < 0 || !isCall:
 		return fmt.Errorf("unknown action %q by %q", m.Name, m.Who)
 	}
@@ -99,6 +104,9 @@ func (p *player) move(m move, before, after state) (err error) {
 	r := &p.roles[i]
 	if err := p.request(i, before.world.Instances[i].Pc.Tag); err != nil {
 		return err
+	}
+	if step == stage.FindHeir && p.cast[i] == outsideLanguage && r.At.Is(stage.CheckSocket) {
+		return nil // it has no handover, so it looks for no heir
 	}
 	if !r.At.Is(step) {
 		return fmt.Errorf("%s's next call is %v, and in the model it is %s", m.Who, r.At, step)
@@ -112,6 +120,9 @@ func (p *player) move(m move, before, after state) (err error) {
 	}
 	if r.refusal == (outcome{}) {
 		r.refusal = p.refusal(m, step, before.world)
+	}
+	if step == stage.UnlinkStale {
+		r.replacedStale = m.Result != "absent"
 	}
 	if me := after.world.Instances[i]; step == stage.CheckLock && m.Result == "ok" {
 		p.recorded["current"] = r.PID()
@@ -129,18 +140,6 @@ func (p *player) move(m move, before, after state) (err error) {
 	return err
 }
 
-func (p *player) crash(i int) error {
-	in := p.roles[i].Instance
-	p.roles[i] = role{}
-	maps.DeleteFunc(p.recorded, func(_ string, pid int) bool { return pid == in.PID() })
-	for j := range p.roles {
-		if r := &p.roles[j]; r.refusal == locked(p.path, in.PID()) && r.At != nil {
-			r.holderDied = true
-		}
-	}
-	return in.Kill()
-}
-
 // modelled reports whether c is a move. The others run with the move before them.
 func modelled(c *stage.Call) bool { return c.Main && c.Step != stage.Create }
 
@@ -154,9 +153,10 @@ func (p *player) request(i int, pc string) (err error) {
 	}
 	switch pc {
 	case "Idle":
-		r.refusal, r.holderDied = outcome{}, false
+		*r = role{Instance: r.Instance}
 		err = r.Begin(openShared(p.path, names[i:i+1]))
 	case "Serving":
+		r.closing = true
 		err = r.Begin(peer.Close())
 	}
 	if err != nil {
@@ -177,7 +177,10 @@ func (p *player) refusal(m move, step stage.Step, w world) outcome {
 	case "io":
 		return failed(step, p.path, unix.ENOENT)
 	case "fault":
-		return failed(step, p.path, unix.EACCES)
+		// An open that starts over ignores a failure to let go of the old lock file.
+		if step != stage.FindHeir && (p.roles[m.instance()].closing || !slices.Contains(unlocking, step)) {
+			return failed(step, p.path, unix.EACCES)
+		}
 	}
 	return outcome{}
 }
@@ -197,6 +200,9 @@ func (p *player) pin() (uint64, error) {
 // clear ends every request, so that the peers can play again, or else kills them.
 func (p *player) clear(reuse bool) (err error) {
 	for i, r := range p.roles {
+		if r.remnant != nil {
+			err = errors.Join(err, unix.Close(r.remnant.fd))
+		}
 		if r.Instance == nil {
 			continue
 		}

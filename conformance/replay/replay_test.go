@@ -5,7 +5,6 @@ package replay
 import (
 	"flag"
 	"fmt"
-	"hash/fnv"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -15,62 +14,103 @@ import (
 )
 
 var (
-	tracesDir = flag.String("traces", "", "the `directory` that holds Quint's traces")
-	seed      = flag.Uint64("seed", 1, "the seed that Quint was given; it also picks each instance's language")
-	only      = flag.String("only", "", "replay only the trace of this `name`, as the whole run would")
+	graphsDir = flag.String("graphs", "", "the `directory` that holds the models' state graphs")
+	tracesDir = flag.String("traces", "", "the `directory` that holds the traces which Quint sampled")
+	seed      = flag.Uint64("seed", 1, "the seed that Quint was given; it also picks the share")
+	share     = flag.Int("share", 100, "the `percentage` of the listener's tour to replay")
+	only      = flag.String("only", "", "replay only the trace of this `name`, in every cast")
 )
-
-// enoughTraces is how many distinct ones a run must have.
-const enoughTraces = 1000
 
 type performance struct {
 	trace trace
 	cast  cast
 }
 
-// program casts each trace at random. A result too rare for chance to give to every
-// language has its trace played again, with every instance in the next one.
-func program(traces []trace) (performances []performance) {
-	planned := coverage{}
+// inEveryCast gives each instance of each trace every language in turn. Where there are
+// several languages, the instances of one performance have different ones.
+func inEveryCast(traces []trace, languages []string) (performances []performance) {
 	for _, tr := range traces {
-		name := fnv.New64()
-		_, _ = name.Write([]byte(tr.name))
-		dice := rand.New(rand.NewPCG(*seed, name.Sum64()))
-		var c cast
-		for i := range c {
-			c[i] = languages[dice.IntN(len(languages))]
-		}
-		performances = append(performances, performance{tr, c})
-		planned.add(tr, c)
-	}
-	for _, p := range performances {
-		for range len(languages) - 1 {
-			if p.cast = p.cast.rotated(); planned.lacks(p) {
-				performances = append(performances, p)
-				planned.add(p.trace, p.cast)
+		for turn := range languages {
+			var c cast
+			for i := range c {
+				c[i] = languages[(turn+i)%len(languages)]
 			}
+			performances = append(performances, performance{tr, c})
 		}
 	}
 	return performances
 }
 
+// pick returns a seeded percentage of all. It adds those that bring a language a result
+// which it would not otherwise meet, since some are too rare to leave to chance.
+func pick(all []performance, percent int) (picked []performance) {
+	all = slices.Clone(all)
+	rand.New(rand.NewPCG(*seed, 0)).Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	planned := newCoverage()
+	for n, p := range all {
+		before := len(planned.results)
+		if planned.add(p); n*100 < len(all)*percent || len(planned.results) > before {
+			picked = append(picked, p)
+		}
+	}
+	return picked
+}
+
 func TestReplay(t *testing.T) {
-	troupes := make([]*troupe, runtime.NumCPU())
+	// A peer often waits for us and we for it, so one trace does not keep a core busy.
+	troupes := make([]*troupe, 2*runtime.NumCPU())
 	for i := range troupes {
 		troupes[i] = newTroupe(t)
 	}
-	traces, err := readTraces(*tracesDir, "locked_*", "cleaner_*")
+	if *share < 1 || *share > 100 {
+		t.Fatalf("the share is %d, want a percentage from 1 to 100", *share)
+	}
+	languages, repeat := languages, fmt.Sprintf("SEED=%d", *seed)
+	if *outsidePeer != "" {
+		languages, repeat = []string{outsideLanguage}, repeat+` PEER="$PEER"`
+	}
+	model, traces := listenerTour(t)
+	cleaner, err := readTraces(*tracesDir, "cleaner_*")
 	check(t, err)
-	if len(traces) < enoughTraces {
-		t.Fatalf("there are %d distinct traces, want at least %d", len(traces), enoughTraces)
+	tour, sampled := inEveryCast(traces, languages), inEveryCast(cleaner, languages)
+
+	whole := newCoverage()
+	whole.add(tour...)
+	if missed := whole.missedSteps(model, languages); len(missed) > 0 {
+		t.Fatalf("the whole tour misses %d steps, such as %s", len(missed), missed[0])
+	}
+	// The cleaner's traces are few, so a share has about one cast of each.
+	program := slices.Concat(pick(tour, *share), pick(sampled, max(*share, 100/len(languages))))
+	if *only != "" {
+		program = slices.DeleteFunc(slices.Concat(tour, sampled), func(p performance) bool { return p.trace.name != *only })
+		if len(program) == 0 {
+			t.Fatalf("there is no trace %q", *only)
+		}
 	}
 
+	played := perform(t, troupes, program, repeat)
+	if t.Failed() || *only != "" {
+		return
+	}
+	if missed := played.missedResults(model, languages); len(missed) > 0 {
+		t.Errorf("never played: %q", missed)
+	}
+	if missed := played.missedSteps(model, languages); *share == 100 && len(missed) > 0 {
+		t.Errorf("%d steps were never played, such as %s", len(missed), missed[0])
+	}
+	figure(t, "the listener model has %d states and %d steps, and its tour of %d traces takes them all\n"+
+		"seed %d, %d%% of the tour and %d traces beside a cleaner: %d replays, %d moves, %d kills, no divergence\n%s",
+		len(model.States), len(model.Steps), len(traces), *seed, *share, len(cleaner),
+		len(program), played.moves, played.kills, played.table(model, languages))
+}
+
+// perform plays the program, each troupe taking the next performance, and returns what they played.
+func perform(t *testing.T, troupes []*troupe, program []performance, repeat string) *coverage {
 	var (
-		mu                  sync.Mutex
-		played              = coverage{}
-		count, mixed, moves int
-		failures            atomic.Int32
-		workers             sync.WaitGroup
+		mu       sync.Mutex
+		played   = newCoverage()
+		failures atomic.Int32
+		workers  sync.WaitGroup
 	)
 	queue := make(chan performance)
 	for _, troupe := range troupes {
@@ -78,59 +118,22 @@ func TestReplay(t *testing.T) {
 			for p := range queue {
 				if err := play(troupe, p.trace, p.cast, nil); err != nil {
 					failures.Add(1)
-					t.Errorf("%v\n\nTo repeat it: make -C conformance/replay verify SEED=%d TRACE=%s", err, *seed, p.trace.name)
+					t.Errorf("%v\n\nTo repeat it: make -C conformance/replay verify %s TRACE=%s", err, repeat, p.trace.name)
 					continue
 				}
 				mu.Lock()
-				played.add(p.trace, p.cast)
-				count++
-				moves += len(p.trace.states) - 1
-				if p.cast[0] != p.cast[1] || p.cast[1] != p.cast[2] {
-					mixed++
-				}
+				played.add(p)
 				mu.Unlock()
 			}
 		})
 	}
-	for _, p := range program(traces) {
-		// One fault shows in hundreds of traces, and three tables are enough to read.
-		if failures.Load() < 3 && (*only == "" || *only == p.trace.name) {
+	for _, p := range program {
+		// One fault shows in hundreds of traces, and a few tables are enough to read.
+		if failures.Load() == 0 {
 			queue <- p
 		}
 	}
 	close(queue)
 	workers.Wait()
-
-	switch {
-	case t.Failed():
-	case count == 0:
-		t.Errorf("there is no trace %q", *only)
-	case *only == "":
-		fmt.Printf("seed %d: %d distinct traces, %d replays (%d in mixed languages), %d moves, no divergence\n\n%s\n",
-			*seed, len(traces), count, mixed, moves, played)
-		if holes := played.holes(); len(holes) > 0 {
-			t.Errorf("never played: %q", holes)
-		}
-	}
-}
-
-func (c cast) rotated() cast {
-	for i, language := range c {
-		c[i] = languages[(slices.Index(languages, language)+1)%len(languages)]
-	}
-	return c
-}
-
-// lacks reports whether p would fill a hole in cov.
-func (cov coverage) lacks(p performance) bool {
-	brings := coverage{}
-	brings.add(p.trace, p.cast)
-	for row, columns := range brings {
-		for column := range columns {
-			if cov[row][column] == 0 {
-				return true
-			}
-		}
-	}
-	return false
+	return played
 }

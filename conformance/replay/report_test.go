@@ -4,8 +4,6 @@ package replay
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"text/tabwriter"
 )
@@ -83,96 +81,4 @@ func (w world) lock() string {
 		}
 	}
 	return current + deleted
-}
-
-// A coverage counts what was played, by row and then by language.
-type coverage map[string]map[string]int
-
-// outside is the column for moves that no instance makes.
-const outside = "others"
-
-func (cov coverage) add(tr trace, c cast) {
-	for _, s := range tr.states[1:] {
-		i := s.last.instance()
-		if i < 0 {
-			cov.count(s.last.Name, outside)
-			continue
-		}
-		cov.count(s.last.Name, c[i])
-		if s.last.Result != "ok" {
-			cov.count(s.last.String(), c[i])
-		}
-		// A reply is compared when the instance comes to rest, not when the model decides it.
-		if pc := s.world.Instances[i].Pc.Tag; (pc == "Idle" || pc == "Serving") && s.last.Name != "crash" {
-			r := s.reports[s.last.Who]
-			cov.count("reply: "+r.Outcome, c[i])
-			if pc == "Serving" && r.ReplacedStale {
-				cov.count("reply: replaced stale", c[i])
-			}
-		}
-	}
-}
-
-func (cov coverage) count(row, column string) {
-	if cov[row] == nil {
-		cov[row] = map[string]int{}
-	}
-	cov[row][column]++
-}
-
-// rows lists every action and reply, each followed by those of its results that were played.
-func (cov coverage) rows() (rows []string) {
-	actions := []string{}
-	for _, c := range calls {
-		actions = append(actions, c.name)
-	}
-	for _, action := range append(actions, "crash") {
-		rows = append(rows, action)
-		for _, row := range slices.Sorted(maps.Keys(cov)) {
-			if strings.HasPrefix(row, action+": ") {
-				rows = append(rows, row)
-			}
-		}
-	}
-	for _, reply := range []string{"serving", "replaced stale", "closed", "locked", "live", "not-socket", "io"} {
-		rows = append(rows, "reply: "+reply)
-	}
-	return append(rows, slices.Sorted(maps.Keys(outsiders))...)
-}
-
-func columnsOf(row string) []string {
-	if outsiders[row] != nil {
-		return []string{outside}
-	}
-	return languages
-}
-
-func (cov coverage) holes() (holes []string) {
-	for _, row := range cov.rows() {
-		for _, column := range columnsOf(row) {
-			if cov[row][column] == 0 {
-				holes = append(holes, fmt.Sprintf("%s (%s)", row, column))
-			}
-		}
-	}
-	return holes
-}
-
-func (cov coverage) String() string {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	columns := append(slices.Clone(languages), outside)
-	fmt.Fprintf(table, "\t%s\n", strings.Join(columns, "\t"))
-	for _, row := range cov.rows() {
-		fmt.Fprint(table, row)
-		for _, column := range columns {
-			fmt.Fprint(table, "\t")
-			if slices.Contains(columnsOf(row), column) {
-				fmt.Fprint(table, cov[row][column])
-			}
-		}
-		fmt.Fprintln(table)
-	}
-	_ = table.Flush() // a Builder takes everything
-	return text.String()
 }

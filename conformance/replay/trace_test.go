@@ -10,21 +10,22 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/solosock/solosock/conformance/replay/internal/graph"
 	"github.com/solosock/solosock/conformance/replay/internal/stage"
 )
 
-// A trace is a run of spec/listener.qnt. Its first state comes before any move.
+// A trace is a run of the listener model. Its first state comes before any move.
 type trace struct {
 	name   string
 	states []state
+	walk   graph.Walk // the same moves as steps of the model's graph, for a trace of the tour
 }
 
 // The types below mirror those of spec/world.qnt, less what a process only remembers.
 
 type state struct {
-	last    move
-	world   world
-	reports map[string]report
+	last  move
+	world world
 }
 
 type move struct{ Who, Name, Result string }
@@ -43,11 +44,6 @@ type instanceState struct {
 	Locked bool
 	Socket string
 	AtPath bool
-}
-
-type report struct {
-	Outcome       string
-	ReplacedStale bool
 }
 
 // names are the model's instances, in the order of world.Instances.
@@ -92,37 +88,20 @@ func pcOf(step stage.Step) string {
 	return string(step)
 }
 
-// readTraces returns the distinct traces in the files that match the patterns.
-func readTraces(dir string, patterns ...string) ([]trace, error) {
-	var traces []trace
-	seen := map[string]bool{}
-	for _, pattern := range patterns {
-		files, _ := filepath.Glob(filepath.Join(dir, pattern+".itf.json"))
-		if len(files) == 0 {
-			return nil, fmt.Errorf("no trace %s.itf.json in %q", pattern, dir)
+// readTraces returns the traces in the files that match the pattern.
+func readTraces(dir, pattern string) (traces []trace, err error) {
+	files, _ := filepath.Glob(filepath.Join(dir, pattern+".itf.json"))
+	if len(files) == 0 {
+		return nil, fmt.Errorf("no trace %s.itf.json in %q", pattern, dir)
+	}
+	for _, file := range files {
+		tr, err := readTrace(file)
+		if err != nil {
+			return nil, fmt.Errorf("reading %s: %w", file, err)
 		}
-		for _, file := range files {
-			tr, err := readTrace(file)
-			if err != nil {
-				return nil, fmt.Errorf("reading %s: %w", file, err)
-			}
-			if key := tr.key(); !seen[key] {
-				seen[key] = true
-				traces = append(traces, tr)
-			}
-		}
+		traces = append(traces, tr)
 	}
 	return traces, nil
-}
-
-// key is the start and the moves, from which the rest follows.
-func (tr trace) key() string {
-	var key strings.Builder
-	fmt.Fprint(&key, tr.states[0].world.Path)
-	for _, s := range tr.states {
-		fmt.Fprint(&key, s.last)
-	}
-	return key.String()
 }
 
 // readTrace reads the Informal Trace Format.
@@ -140,18 +119,8 @@ func readTrace(file string) (trace, error) {
 	}
 	tr := trace{name: strings.TrimSuffix(filepath.Base(file), ".itf.json")}
 	for _, variables := range itf.States {
-		s := state{reports: map[string]report{}}
-		var reports struct {
-			Pairs [][2]json.RawMessage `json:"#map"`
-		}
-		err := errors.Join(decode(variables, "last", &s.last), decode(variables, "state", &s.world), decode(variables, "reports", &reports))
-		for _, pair := range reports.Pairs {
-			var who string
-			var r report
-			err = errors.Join(err, json.Unmarshal(pair[0], &who), json.Unmarshal(pair[1], &r))
-			s.reports[who] = r
-		}
-		if err != nil {
+		var s state
+		if err := errors.Join(decode(variables, "last", &s.last), decode(variables, "state", &s.world)); err != nil {
 			return trace{}, err
 		}
 		tr.states = append(tr.states, s)
