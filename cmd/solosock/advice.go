@@ -83,9 +83,9 @@ func (f finding) say(args ...any) string { return fmt.Sprintf(wording[f], args..
 
 // advise says what a start by this user would meet, and what to do about it. It follows
 // the steps of a start (validate, lock, probe, bind), asking where a start would act.
-func advise(path string, st solosock.Status, isReplaced bool) string {
+func advise(path string, st solosock.Status, isDisplaced bool) string {
 	beforeLock := lockObstacle(path)
-	if who := occupant(path, st, isReplaced); who != "" {
+	if who := occupant(path, st, isDisplaced); who != "" {
 		if beforeLock != "" {
 			// Its cure is left out, since that could take the lock file from a running daemon.
 			return wouldFail + "it could not even try for the lock. " + who
@@ -110,10 +110,10 @@ func advise(path string, st solosock.Status, isReplaced bool) string {
 }
 
 // occupant says who has the path, or returns "".
-func occupant(path string, st solosock.Status, isReplaced bool) string {
+func occupant(path string, st solosock.Status, isDisplaced bool) string {
 	held, live := st.Lock == solosock.LockHeld, st.Socket == solosock.SocketLive
 	switch {
-	case isReplaced:
+	case isDisplaced:
 		return replaced.say()
 	case held && st.Owner == nil:
 		return heldByUnknown.say(terminal.QuotePath(path + ".lock"))

@@ -16,7 +16,7 @@ type report struct {
 	Socket     string `json:"socket"`
 	Lock       string `json:"lock"`
 	Owner      *owner `json:"owner"`
-	Replaced   bool   `json:"replaced"`
+	Displaced  bool   `json:"displaced"`
 	Waiters    int    `json:"waiters"`
 	WaiterPIDs []int  `json:"waiterPids"`
 	Heir       *int   `json:"heir"`
@@ -48,8 +48,8 @@ func status(args []string) error {
 	}
 	pids = append([]int{}, pids...) // so that none is [] in JSON, not null
 	r := report{Path: path, Socket: st.Socket.String(), Lock: st.Lock.String(), Waiters: len(pids), WaiterPIDs: pids}
-	r.Replaced = isReplaced(path, st)
-	r.Next = advise(path, st, r.Replaced)
+	r.Displaced = isDisplaced(path, st)
+	r.Next = advise(path, st, r.Displaced)
 	if o := st.Owner; o != nil {
 		r.Owner = &owner{PID: o.PID, Host: o.Host, Since: o.Since.UTC(), Liveness: o.Liveness.String(), Version: o.Version}
 	}
@@ -62,15 +62,15 @@ func status(args []string) error {
 	return printLines(r.lines()...)
 }
 
-// isReplaced reports whether the socket at path is known to have displaced the holder's.
-func isReplaced(path string, st solosock.Status) bool {
+// isDisplaced reports whether the socket at path is known to have displaced the holder's.
+func isDisplaced(path string, st solosock.Status) bool {
 	return st.Lock == solosock.LockHeld && st.Owner != nil && st.Owner.Liveness == solosock.LivenessAlive &&
 		(st.Socket == solosock.SocketLive || st.Socket == solosock.SocketUnknown) && lostSocket(st.Owner.PID, path)
 }
 
 func (r report) lines() []string {
 	socket := r.Socket
-	if r.Replaced {
+	if r.Displaced {
 		socket += " (not the holder's)"
 	}
 	holder := "none recorded"

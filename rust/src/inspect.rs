@@ -9,7 +9,7 @@ use crate::owner::{Liveness, Owner};
 use crate::path::SocketPath;
 use crate::queue::Queue;
 use crate::record::Record;
-use crate::stale::probe;
+use crate::stale::examine;
 use crate::sys::{self, Holder};
 
 /// What [`inspect`] found.
@@ -77,15 +77,16 @@ pub enum LockState {
 /// ```
 pub fn inspect(path: impl AsRef<Path>) -> Result<Status> {
     let path = SocketPath::new(path.as_ref())?;
-    let socket = match probe(&path).map_err(|error| error.code()) {
+    let socket = match examine(&path).map_err(|error| error.code()) {
         Ok(false) => SocketState::Absent,
         Ok(true) => SocketState::Stale,
         Err(Code::Live) => SocketState::Live,
         Err(Code::NotSocket) => SocketState::NotSocket,
         Err(_) => SocketState::Unknown,
     };
-    let (lock, owner) = inspect_lock(&path);
+    // The queue comes before the lock, or a standby that moves between them could be missed.
     let (waiters, heir) = Queue::new(&path).census();
+    let (lock, owner) = inspect_lock(&path);
     Ok(Status { socket, lock, owner, waiters, heir })
 }
 

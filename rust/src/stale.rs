@@ -9,7 +9,7 @@ use crate::sys::{self, Errno, Kind, restart};
 /// Removes a stale socket, and says whether it did. The caller holds the lock, which keeps
 /// another instance from binding between the probe and the unlink.
 pub(crate) fn clear_stale(path: &SocketPath) -> Result<bool> {
-    if !probe(path)? {
+    if !examine(path)? {
         return Ok(false);
     }
     match sys::unlink(&path.socket) {
@@ -20,7 +20,7 @@ pub(crate) fn clear_stale(path: &SocketPath) -> Result<bool> {
 }
 
 /// True for a stale socket and false for nothing at all. Anything else is a refusal.
-pub(crate) fn probe(path: &SocketPath) -> Result<bool> {
+pub(crate) fn examine(path: &SocketPath) -> Result<bool> {
     match sys::lstat(&path.socket) {
         Ok(info) if info.kind == Kind::Socket => {}
         // Linux refuses a connection to a plain file just as it does to a stale socket.
@@ -50,7 +50,7 @@ pub(crate) fn probe(path: &SocketPath) -> Result<bool> {
 
 /// The probe's refusal if that is `live`, with every other answer ignored.
 pub(crate) fn probe_live(path: &SocketPath) -> Option<Error> {
-    probe(path).err().filter(|refusal| refusal.code() == Code::Live)
+    examine(path).err().filter(|refusal| refusal.code() == Code::Live)
 }
 
 pub(crate) fn live(path: &SocketPath) -> Error {

@@ -48,7 +48,7 @@ export interface Daemon {
 export type Outcome = "found" | "started" | "replaced";
 
 /** What `dialOrUpgrade` gives. */
-export interface Connection {
+export interface DialResult {
   readonly socket: Socket;
   readonly outcome: Outcome;
 }

@@ -1,8 +1,8 @@
 import type { Server, Socket } from "node:net";
 import type {
   AbortOptions,
-  Connection,
   Daemon,
+  DialResult,
   DrainableListener,
   ListenOptions,
   Lock,
@@ -34,8 +34,8 @@ import { wait } from "./wait.js";
 
 export type {
   AbortOptions,
-  Connection,
   Daemon,
+  DialResult,
   DrainableListener,
   GuardOptions,
   Listener,
@@ -157,8 +157,9 @@ export async function stop(sockPath: string, options?: StopOptions): Promise<voi
 export function inspect(sockPath: string): Status {
   const path = new SocketPath(sockPath);
   const queue = new Queue(path);
-  const status = { socket: inspectSocket(path), ...inspectLock(path), waiters: queue.count() };
-  const heir = queue.heir();
+  // The queue comes before the lock, or a standby that moves between them could be missed.
+  const [waiters, heir] = [queue.count(), queue.heir()];
+  const status = { socket: inspectSocket(path), ...inspectLock(path), waiters };
   return heir ? { ...status, heir } : status;
 }
 
@@ -191,7 +192,7 @@ export async function dialOrUpgrade(
   daemon: Daemon,
   outdated: Outdated,
   options?: AbortOptions,
-): Promise<Connection> {
+): Promise<DialResult> {
   const path = new SocketPath(sockPath);
   return reach(path, {
     signal: validateSignal(path, options),

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import type { Server } from "node:net";
-import { type Connection, dialOrUpgrade, runtimePath, waitListener } from "solosock";
+import { type DialResult, dialOrUpgrade, runtimePath, waitListener } from "solosock";
 import { toNumber, version } from "./version.js";
 
 export { inspect as status, stop } from "solosock";
@@ -11,7 +11,7 @@ export const socketPath = (): string => runtimePath("ondemand");
 const outdated = (other: string): boolean => toNumber(other) < toNumber(version);
 
 /** Reaches a daemon that is up to date, and starts `script` as one if need be. */
-export function connect(path: string, script: string, signal: AbortSignal): Promise<Connection> {
+export function connect(path: string, script: string, signal: AbortSignal): Promise<DialResult> {
   return dialOrUpgrade(path, { command: process.execPath, args: [script, "daemon"] }, outdated, { signal });
 }
 

@@ -22,6 +22,7 @@ const STARTING_PAUSE: Duration = Duration::from_millis(2);
 
 /// How [`dial_or_upgrade`](crate::client::dial_or_upgrade) came by its daemon.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Outcome {
     /// It was running, or another client started it.
     Found,
@@ -29,6 +30,16 @@ pub enum Outcome {
     Started,
     /// This call started it in place of an outdated one.
     Replaced,
+}
+
+impl std::fmt::Display for Outcome {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Found => "found",
+            Self::Started => "started",
+            Self::Replaced => "replaced",
+        })
+    }
 }
 
 pub(super) type Configure<'a> = Box<dyn FnOnce(&mut Command) -> io::Result<&mut Command> + 'a>;

@@ -2,7 +2,7 @@
 
 import { statSync } from "node:fs";
 import { connect, type Socket } from "node:net";
-import type { Connection, Daemon, Outdated } from "../api.js";
+import type { Daemon, DialResult, Outdated } from "../api.js";
 import { Backoff, pollLimitMs, secondsSince } from "../backoff.js";
 import { attempt, hasCode, type Owner, SolosockError } from "../errors.js";
 import { inspectLock, inspectSocket, peekRecord } from "../inspect.js";
@@ -20,7 +20,7 @@ interface Request {
   readonly outdated?: Outdated;
 }
 
-export async function reach(path: SocketPath, { signal, daemon, outdated }: Request): Promise<Connection> {
+export async function reach(path: SocketPath, { signal, daemon, outdated }: Request): Promise<DialResult> {
   // A time limit that has run out still allows one try.
   if (signal?.aborted && signal.reason?.name !== "TimeoutError") throw signal.reason;
   const start = performance.now();

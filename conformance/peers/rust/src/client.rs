@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader};
 use std::process::Command;
 
 use serde_json::{Value, json};
-use solosock::client::{self, Outcome};
+use solosock::client;
 
 use crate::wire::{Reply, confusion, millis, outdated, refusal, text};
 
@@ -23,11 +23,7 @@ pub fn dial(request: &Value) -> Reply {
             let configure = configure(request, arguments);
             let upgraded = client::dial_or_upgrade(path, program, configure, outdated, timeout);
             upgraded.map(|(stream, outcome)| {
-                reply["outcome"] = json!(match outcome {
-                    Outcome::Found => "found",
-                    Outcome::Started => "started",
-                    Outcome::Replaced => "replaced",
-                });
+                reply["outcome"] = json!(outcome.to_string());
                 stream
             })
         }

@@ -28,7 +28,7 @@ func TestStatusTellsAReplacedSocketFromOneHandedOn(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, named("s"), holder)
 			expect(t, 0, "socket:   live\n", "status", s.sock)
-			if out := expect(t, 0, "", "status", "--json", s.sock); strings.Contains(out, `"replaced":true`) {
+			if out := expect(t, 0, "", "status", "--json", s.sock); strings.Contains(out, `"displaced":true`) {
 				t.Errorf("before it was replaced: %s", out)
 			}
 
@@ -37,7 +37,7 @@ func TestStatusTellsAReplacedSocketFromOneHandedOn(t *testing.T) {
 			must(t, err)
 			defer foreign.Close()
 			expect(t, 0, "socket:   live (not the holder's)\n", "status", s.sock)
-			expect(t, 0, `"replaced":true`, "status", "--json", s.sock)
+			expect(t, 0, `"displaced":true`, "status", "--json", s.sock)
 			if n, err := unix.Poll([]unix.PollFd{{Fd: int32(foreign.Fd()), Events: unix.POLLIN}}, 0); n > 0 {
 				t.Errorf("the server got a connection (%v)", err)
 			}
