@@ -73,10 +73,11 @@ func Inspect(sockPath string) (Status, error) {
 	}
 	var st Status
 	calls := realCalls()
-	st.Socket, _ = socketState(calls, p)
-	st.Lock, st.Owner = inspectLock(calls, p)
+	// The queue comes before the lock, or a standby that moves from one to the other could be missed in both.
 	q := queue.At(p.queueDir(), calls.lstat)
 	st.Waiters, st.Heir = len(q.Waiters()), q.Heir()
+	st.Socket, _ = socketState(calls, p)
+	st.Lock, st.Owner = inspectLock(calls, p)
 	return st, nil
 }
 

@@ -68,7 +68,8 @@ func WaitLock(ctx context.Context, sockPath string) (*Lock, error) {
 // replace goes to the front of the queue, and only then asks the holder to end, so that
 // the holder finds its heir.
 func (w *waiter) replace(ctx context.Context) error {
-	if w.spares(ctx) {
+	patience := time.Now().Add(hungAfter)
+	if w.spares(ctx, patience) {
 		return nil
 	}
 	holder, err := pinHolder(ctx, w.path)
@@ -78,27 +79,29 @@ func (w *waiter) replace(ctx context.Context) error {
 	switch {
 	case holder == nil && err == nil:
 		return nil
-	case w.spares(ctx): // the lock may have changed hands before the pin
+	case w.spares(ctx, patience): // the lock may have changed hands before the pin
 		return nil
 	case err != nil:
 		return err
+	case ctx.Err() != nil: // nobody would take the holder's place
+		return nil
 	}
 	w.enter(w.queue.EnterFront())
 	return holder.terminate()
 }
 
 // spares reports whether the holder's version is one that w leaves alone. A record is
-// written just after its lock is taken, so a holder with none is given time.
-func (w *waiter) spares(ctx context.Context) bool {
+// written just after its lock is taken, so a holder with none is given until patience.
+func (w *waiter) spares(ctx context.Context, patience time.Time) bool {
 	if w.settings.outdated == nil {
 		return false
 	}
 	var pace backoff.Backoff
-	for start := time.Now(); ; backoff.Sleep(ctx, pace.Next(pollLimit)) {
+	for ; ; backoff.Sleep(ctx, pace.Next(pollLimit)) {
 		if owner := recordedHolder(w.path); owner != nil {
 			return !(*w.settings.outdated)(owner.Version)
 		}
-		if _, held, _ := testLock(w.path); !held || time.Since(start) >= hungAfter {
+		if _, held, _ := testLock(w.path); !held || time.Now().After(patience) {
 			return !(*w.settings.outdated)("")
 		}
 		if ctx.Err() != nil {

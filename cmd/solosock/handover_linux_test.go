@@ -205,6 +205,7 @@ func TestReplacementThatWouldFailStopsNobody(t *testing.T) {
 	expect(t, exitNotFound, "not found", "run", "--replace", "--wait", "1s", s.sock, "--", "no-such-program")
 	expect(t, exitUsage, "needs write permission", "run", "--replace", "--wait", "1s", "--mode", "0400", s.sock, "--", "true")
 	s.wantStop(s.self("solosock", "run", "--replace", "--wait", "1s", "--group", "54321", s.sock, "--", "true"), exitFailure, "not a member of group 54321")
+	expect(t, exitInUse, "gave up waiting", "run", "--replace", "--wait", "1ns", s.sock, "--", "true")
 	wantUnsignalled(t, holder)
 	expect(t, exitInUse, "gave up waiting", "run", "--replace", "--wait", "50ms", s.sock, "--", "true")
 }

@@ -82,7 +82,11 @@ impl Error {
     }
 
     pub(crate) fn held_by(self, owner: Owner) -> Self {
-        Self { message: format!("{self}: {owner}"), owner: Some(Box::new(owner)), ..self }
+        Self { message: format!("{self}: {owner}"), ..self }.owned_by(Some(owner))
+    }
+
+    pub(crate) fn owned_by(self, owner: Option<Owner>) -> Self {
+        Self { owner: owner.map(Box::new), ..self }
     }
 
     pub(crate) fn in_use(&self) -> bool {

@@ -9,9 +9,11 @@ use crate::backoff::{Backoff, Budget, POLL_LIMIT};
 use crate::error::{Code, Result};
 use crate::holder::{Finder, Pinned};
 use crate::path::SocketPath;
+use crate::record::Record;
 
 /// Whether [`stop`] may kill a holder that does not let go.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Kill {
     /// It is only asked.
     #[default]
@@ -86,7 +88,8 @@ impl Stopper {
             let pid = holder.pid();
             let message =
                 format!("gave up stopping {path} after {budget}: pid {pid} has not let go");
-            return Err(path.refuse(Code::Locked, message));
+            let owner = Record::peek(&path.lock).and_then(Record::into_holder);
+            return Err(path.refuse(Code::Locked, message).owned_by(owner));
         }
         if grace.left().is_zero() {
             holder.kill()?;

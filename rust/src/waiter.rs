@@ -134,6 +134,7 @@ impl Waiter {
         match replacer.look(&self.path, self.outdated.as_ref(), self.budget.left())? {
             Continue(pause) => return Ok(Continue(pause)),
             Break(None) => {}
+            Break(Some(_)) if self.budget.left().is_zero() => {} // nobody would take its place
             Break(Some(holder)) => {
                 self.place.enter(End::Front);
                 holder.terminate()?;

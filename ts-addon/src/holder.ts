@@ -59,7 +59,7 @@ function pinByPidfd(path: SocketPath, id: FileID, pid: number | undefined): Hold
   }
   return {
     pid,
-    signal: (signal) => deliver(path, pid, () => attempt(holds) !== false && sys.pidfdSignal(pidfd, signal)),
+    signal: (signal) => deliver(path, () => attempt(holds) !== false && sys.pidfdSignal(pidfd, signal)),
     // A process that is exiting has no descriptors a moment before its lock is free.
     hasLetGo: () =>
       (hasExited() || attempt(() => lockAmongDescriptors(pid, id)) === "not held") && findHolder(path, id).pid !== pid,
@@ -84,17 +84,17 @@ function pinByPeer(path: SocketPath): Holder {
   };
   return {
     pid,
-    signal: (signal) => deliver(path, pid, () => hasLetGo() || process.kill(pid, signal)),
+    signal: (signal) => deliver(path, () => hasLetGo() || process.kill(pid, signal)),
     hasLetGo,
     close() {},
   };
 }
 
-function deliver(path: SocketPath, pid: number, send: () => void): void {
+function deliver(path: SocketPath, send: () => void): void {
   try {
     send();
   } catch (cause) {
-    if (!hasCode(cause, "ESRCH")) throw unexamined(path, pid, cause);
+    if (!hasCode(cause, "ESRCH")) throw path.failed("signalling the holder of", cause);
   }
 }
 

@@ -47,7 +47,11 @@ impl Process {
             && (self.has_exited() || sys::holds_flock(self.pid, self.lock) == Ok(Some(false)))
     }
 
+    /// Spares a process that has left the lock to a child.
     pub fn signal(&self, signal: Signal) -> sys::Result<()> {
+        if sys::holds_flock(self.pid, self.lock) == Ok(Some(false)) {
+            return Ok(());
+        }
         pidfd_send_signal(&self.pidfd, signal)
     }
 

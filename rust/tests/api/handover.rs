@@ -106,3 +106,25 @@ fn an_inherited_listener_can_be_guarded() {
     lock.close().unwrap();
     finished(guard).unwrap();
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_replacement_with_no_time_left_stops_nobody() {
+    use std::io::Read;
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::{Command, Stdio};
+
+    let (_dir, path) = scratch();
+    let mut holder = Command::new("flock")
+        .arg("--no-fork")
+        .arg(path.with_extension("lock"))
+        .args(["sh", "-c", "echo; exec sleep 600"])
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    holder.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+    let outcome = Options::new().replace(true).take_over(&path, Some(std::time::Duration::ZERO));
+    holder.kill().unwrap();
+    assert_eq!(holder.wait().unwrap().signal(), Some(9), "an earlier signal ended the holder");
+    assert!(outcome.is_err());
+}
