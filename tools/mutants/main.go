@@ -1,6 +1,7 @@
 // Mutants removes the Go library's safeguards one at a time, and checks that the
-// test written for each then fails. Run it from the module's root; it changes no
-// file there.
+// test written for each then fails. First it checks that those tests pass as the
+// library is, since a broken test would kill any mutant. Run it from the module's
+// root; it changes no file there.
 package main
 
 import (
@@ -61,6 +62,11 @@ var mutants = []mutant{
 }
 
 func main() {
+	if err := baseline(mutants); err != nil {
+		fmt.Println("FAIL with no mutation:", err)
+		os.Exit(1)
+	}
+	fmt.Println("ok   with no mutation, every test passes")
 	survivors := 0
 	for _, m := range mutants {
 		if err := m.kill(); err != nil {
@@ -74,6 +80,35 @@ func main() {
 	if survivors > 0 {
 		os.Exit(1)
 	}
+}
+
+// baseline returns nil if each mutant's test passes on the source as it is. One that
+// is skipped, or does not exist, has not passed.
+func baseline(mutants []mutant) error {
+	tests := map[string][]string{}
+	for _, m := range mutants {
+		tests[m.pkg()] = append(tests[m.pkg()], m.test)
+	}
+	for pkg, names := range tests {
+		out, err := exec.Command("go", "test", "-vet=off", "-count=1", "-v", "-run", "^("+strings.Join(names, "|")+")$", pkg).CombinedOutput()
+		for _, name := range names {
+			if !bytes.Contains(out, []byte("--- PASS: "+name+" ")) {
+				return fmt.Errorf("%s did not pass:\n%s", name, out)
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("testing %s: %w\n%s", pkg, err, out)
+		}
+	}
+	return nil
+}
+
+// pkg is where m's test is. The queue has tests of its own; the root's cover the rest.
+func (m mutant) pkg() string {
+	if strings.HasPrefix(m.file, "internal/queue/") {
+		return "./internal/queue"
+	}
+	return "."
 }
 
 // kill returns nil if m's test fails on the mutated source.
@@ -98,11 +133,7 @@ func (m mutant) kill() error {
 	); err != nil {
 		return err
 	}
-	pkg := "." // the queue has tests of its own; the root's cover the rest
-	if strings.HasPrefix(m.file, "internal/queue/") {
-		pkg = "./internal/queue"
-	}
-	out, _ := exec.Command("go", "test", "-vet=off", "-overlay", overlay, "-run", "^"+m.test+"$", pkg).CombinedOutput()
+	out, _ := exec.Command("go", "test", "-vet=off", "-overlay", overlay, "-run", "^"+m.test+"$", m.pkg()).CombinedOutput()
 	if !bytes.Contains(out, []byte("--- FAIL: "+m.test)) {
 		return fmt.Errorf("%s did not fail:\n%s", m.test, out)
 	}
