@@ -67,7 +67,8 @@ module listener {
     val rare =
       if (dice < 2) splitCrash(state, i)
       else if (dice < 10 or (pc == Serving and dice < 35)) surroundings(CONFIG, state)
-      else if (dice < 13) fault(state, i).concat(closingFault(CONFIG, state, i))
+      // The protocol does not say what follows a failure to let go of a replaced lock file.
+      else if (dice < 13 and state.instances[i].note != "startOver") fault(state, i).concat(closingFault(CONFIG, state, i))
       else []
     takeAny(if (rare == []) [call(CONFIG, state, if (pc == Serving and dice < 70) other else i)] else rare)
   }

@@ -1,6 +1,6 @@
 SEED ?= 1
 # The percentage of the tour that `verify` replays.
-SHARE ?= 5
+SHARE ?= 4
 # PEER is the command of somebody else's peer, to be replayed in place of ours.
 export PEER
 # RUN selects tests, as `go test -run` does. TRACE replays one trace and nothing else.

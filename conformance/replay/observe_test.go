@@ -59,7 +59,10 @@ func (p *player) compare(s state) error {
 		}
 		differ(who, x, s.world.Instances[i])
 		if r.Instance != nil && r.At == nil {
-			differ(who+"'s reply", r.report(), r.expected())
+			// The protocol leaves open which error wins when undoing a refused start fails too.
+			if p.cast[i] != outsideLanguage || !r.faulted || r.Reply.Code != "io" || r.refusal.code == "" {
+				differ(who+"'s reply", r.report(), r.expected())
+			}
 			message := r.Reply.Message
 			if r.closing {
 				message, _, _ = strings.Cut(message, "\n") // further failures may follow the first

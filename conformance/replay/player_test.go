@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -41,6 +40,7 @@ type role struct {
 	refusal         outcome  // what its request is going to report
 	closing         bool     // that request is a close
 	replacedStale   bool     // that request has removed a socket
+	faulted         bool     // a call of that request was made to fail
 	// held is what it had open after its latest move, and it cannot change that at rest.
 	held []stage.Descriptor
 	// holderDied is set if the holder that refusal names crashed before the reply. A dead
@@ -113,7 +113,7 @@ func (p *player) move(m move, before, after state) (err error) {
 	}
 	var fault unix.Errno
 	if m.Result == "fault" {
-		fault = unix.EACCES
+		fault, r.faulted = unix.EACCES, true
 	}
 	if err := r.Fail(fault); err != nil {
 		return err
@@ -177,8 +177,7 @@ func (p *player) refusal(m move, step stage.Step, w world) outcome {
 	case "io":
 		return failed(step, p.path, unix.ENOENT)
 	case "fault":
-		// An open that starts over ignores a failure to let go of the old lock file.
-		if step != stage.FindHeir && (p.roles[m.instance()].closing || !slices.Contains(unlocking, step)) {
+		if step != stage.FindHeir {
 			return failed(step, p.path, unix.EACCES)
 		}
 	}
