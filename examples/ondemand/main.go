@@ -47,6 +47,12 @@ func run(subcommand string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
 	switch subcommand {
+	case "":
+		conn, _, err := connect(ctx, sock)
+		if err != nil {
+			return err
+		}
+		return visit(conn)
 	case "daemon":
 		return daemon(sock)
 	case "status":
@@ -54,11 +60,7 @@ func run(subcommand string) error {
 	case "stop":
 		return stop(ctx, sock)
 	}
-	conn, _, err := connect(ctx, sock)
-	if err != nil {
-		return err
-	}
-	return visit(conn)
+	return fmt.Errorf("unknown subcommand %q: give status, stop or none", subcommand)
 }
 
 func printStatus(sock string) error {

@@ -63,6 +63,7 @@ func TestStartUpgradeAndStop(t *testing.T) {
 	expect(ondemand(t, "9", "stop"), "0: ")
 	expect(ondemand(t, "9", "status"), "0: not running")
 	expect(ondemand(t, "9", "stop"), "0: ")
+	expect(ondemand(t, "9", "halt"), `1: ondemand: unknown subcommand "halt": give status, stop or none`)
 	expect(ondemand(t, "1.5"), `1: ondemand: invalid version "1.5": give a whole number from 1 up`)
 }
 
