@@ -122,14 +122,15 @@ type Reply struct {
 	Message string `json:"message,omitempty"`
 	Owner   *Owner `json:"owner,omitempty"`
 
-	PID           int    `json:"pid,omitempty"`
-	ReplacedStale bool   `json:"replacedStale"`
-	Inherited     bool   `json:"inherited"`
-	Removed       bool   `json:"removed"`
-	Socket        string `json:"socket,omitempty"`
-	Lock          string `json:"lock,omitempty"`
-	Waiters       int    `json:"waiters"`
-	Heir          int    `json:"heir"`
+	Claims        []Claim `json:"claims,omitempty"`
+	PID           int     `json:"pid,omitempty"`
+	ReplacedStale bool    `json:"replacedStale"`
+	Inherited     bool    `json:"inherited"`
+	Removed       bool    `json:"removed"`
+	Socket        string  `json:"socket,omitempty"`
+	Lock          string  `json:"lock,omitempty"`
+	Waiters       int     `json:"waiters"`
+	Heir          int     `json:"heir"`
 
 	Path     string `json:"path,omitempty"`
 	Greeting string `json:"greeting,omitempty"`

@@ -22,6 +22,8 @@ const Patience = 60 * time.Second
 type Peer struct {
 	// PID is the number that the peer gave for itself, in its own PID namespace.
 	PID int
+	// Claims are what it says that it can do, beyond [Base].
+	Claims []Claim
 
 	cmd    *exec.Cmd
 	target int // the process to signal
@@ -79,13 +81,13 @@ func Launch(command []string, adjust ...func(*exec.Cmd)) (*Peer, error) {
 	return p, nil
 }
 
-// Hello awaits the peer's first line and sets p.PID.
+// Hello awaits the peer's first line and sets p.PID and p.Claims.
 func (p *Peer) Hello() error {
 	hello, err := p.Await("hello")
 	if err != nil {
 		return err
 	}
-	p.PID = hello.PID
+	p.PID, p.Claims = hello.PID, hello.Claims
 	// Behind a wrapper such as `cargo run`, the peer is not the process we started.
 	// In another PID namespace its number means nothing here, and fails this test.
 	if group, err := syscall.Getpgid(p.PID); err == nil && group == p.cmd.Process.Pid {

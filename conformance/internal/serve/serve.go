@@ -20,12 +20,12 @@ import (
 
 // Requests says hello, and then calls handle for each request until input ends or SIGTERM
 // comes. That signal stays caught, so that a second one cannot cut the peer's close short.
-func Requests(handle func(peer.Request)) {
+func Requests(claims []peer.Claim, handle func(peer.Request)) {
 	terminated := make(chan os.Signal, 1)
 	signal.Notify(terminated, syscall.SIGTERM)
 	lines := make(chan []byte)
 	go readLines(lines)
-	Reply("hello", peer.Reply{OK: true, PID: os.Getpid()})
+	Reply("hello", peer.Reply{OK: true, PID: os.Getpid(), Claims: claims})
 	for {
 		var line []byte
 		more := false

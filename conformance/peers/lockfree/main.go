@@ -21,7 +21,7 @@ var gate = flag.String("gate", "", "stand in for an unlucky scheduler: between p
 func main() {
 	flag.Parse()
 	var current *listener
-	serve.Requests(func(r peer.Request) {
+	serve.Requests(nil, func(r peer.Request) {
 		var reply peer.Reply
 		var err error
 		switch {

@@ -230,7 +230,8 @@ async function converse() {
     requests.close();
     process.stdin.destroy();
   });
-  send({ op: "hello", ok: true, pid: process.pid });
+  const claims = ["access", "lock", "record", "codes", "queue", "guard", "handover", "client"];
+  send({ op: "hello", ok: true, pid: process.pid, claims });
 
   /** @type {Promise<void>[]} */
   const running = [];

@@ -48,7 +48,8 @@ fn main() {
     if let Some(request) = env::args().nth(1) {
         peer.run_as_daemon(&serde_json::from_str(&request).unwrap_or_default());
     }
-    send(&json!("hello"), Ok(json!({ "pid": process::id() })));
+    let claims = ["access", "lock", "record", "codes", "queue", "guard", "handover", "client"];
+    send(&json!("hello"), Ok(json!({ "pid": process::id(), "claims": claims })));
     for line in io::stdin().lock().lines().map_while(Result::ok) {
         let request: Value = serde_json::from_str(&line).unwrap_or_default();
         let _busy = peer.busy.lock().unwrap();
