@@ -13,16 +13,16 @@ ACTIONLINT = $(call pinned,actionlint,$(ACTIONLINT_VERSION),github.com/rhysd/act
 export RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 export GORACE := atexit_sleep_ms=0
 
-MODULES := . bench examples/grpc
+MODULES := . bench conformance/recipes examples/grpc
 # go.mod keeps these packages out of ./..., so they are named one by one.
 CONFORMANCE = $(sort $(dir $(addprefix ./,$(shell git ls-files -co --exclude-standard 'conformance/*.go' ':!conformance/recipes'))))
 SUPPORTED := linux/arm64 linux/386 darwin/arm64 freebsd/amd64 openbsd/amd64 netbsd/amd64 windows/amd64
 UNSUPPORTED := plan9/amd64 illumos/amd64 js/wasm
 
-.PHONY: test test-go test-unit test-size test-grpc test-ts test-rust test-suite test-servers test-wine test-guests test-mutants \
+.PHONY: test test-go test-unit test-size test-grpc test-ts test-rust test-suite test-verdict test-servers test-wine test-guests test-mutants \
 	fuzz peers lint lint-go cross compat verify verify-install verify-reproducible prebuilds soak stress bench
 
-test: test-unit test-size test-grpc test-ts test-rust test-suite test-servers
+test: test-unit test-size test-grpc test-ts test-rust test-suite test-verdict test-servers
 
 test-go: test-unit
 	$(MAKE) -C conformance test-go
@@ -45,6 +45,9 @@ test-rust: peers
 
 test-suite: peers
 	$(MAKE) -C conformance test
+
+test-verdict: peers
+	$(MAKE) -C conformance test-verdict
 
 test-servers: peers
 	$(MAKE) -C conformance/servers test
@@ -69,6 +72,8 @@ lint: lint-go
 	$(MAKE) -C rust lint
 	$(MAKE) -C spec lint
 	$(MAKE) -C bench lint
+	$(MAKE) -C conformance/recipes lint
+	$(MAKE) -C examples/python lint
 	$(ACTIONLINT) .github/workflows/*.yml
 	$(if $(shell command -v shellcheck),shellcheck -x -P SCRIPTDIR $$(git grep -lE '^#!/.*sh$$'),@echo 'shellcheck is not installed: the shell scripts were not linted')
 
@@ -82,6 +87,8 @@ lint-go:
 cross:
 	for t in $(SUPPORTED); do echo $$t; CGO_ENABLED=0 GOOS=$${t%/*} GOARCH=$${t#*/} go vet ./... || exit; done
 	for t in $(UNSUPPORTED); do echo $$t; CGO_ENABLED=0 GOOS=$${t%/*} GOARCH=$${t#*/} go build . ./client ./cmd/... || exit; done
+	GOOS=darwin go vet ./conformance ./conformance/cmd/solosock-verdict
+	GOOS=linux GOARCH=arm64 go vet ./conformance/cmd/solosock-verdict
 
 compat:
 	compat/run

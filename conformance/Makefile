@@ -7,7 +7,7 @@ ALL := -peer go=$(PEERS)/go -peer node=$(PEERS)/node -peer rust=$(PEERS)/rust
 CHANGES ?= 4000
 SEED ?= 0
 
-.PHONY: peers all-peers test test-go check soak
+.PHONY: peers all-peers test test-go test-verdict check soak
 
 peers:
 	$(BUILD) -o $(PEERS)/ ./peers/go ./peers/lockfree
@@ -24,10 +24,17 @@ test-go: peers
 	$(BUILD) $(RACE) -o $(PEERS)/go-race ./peers/go
 	GORACE=atexit_sleep_ms=0 $(SUITE) -peer go=$(PEERS)/go-race
 
+test-verdict: all-peers
+	$(BUILD) -o ../build/ ./cmd/solosock-verdict
+	$(BUILD) -o $(PEERS)/ ./peers/modest
+	$(MAKE) -C recipes daemons
+	go test -count=1 ./cmd/solosock-verdict $(TESTFLAGS)
+
 # Somebody else's implementation, alone and against Go's.
-check: peers
+check:
 	$(if $(PEER),,$(error give the peer's command, as in PEER='python3 /src/peer.py'))
-	$(SUITE) -peer "yours=$$PEER" -peer go=$(PEERS)/go
+	$(BUILD) -o ../build/ ./cmd/solosock-verdict
+	../build/solosock-verdict --peer "$$PEER"
 
 # The lock-free peer goes first: a soak that cannot catch it proves nothing.
 soak: all-peers

@@ -31,7 +31,7 @@ var checks = []check{
 	{"crash-close", []Guarantee{Recovers}, (*trial).crashClosing},
 	{"file", []Guarantee{SparesFiles}, (*trial).file},
 	{"file-close", []Guarantee{SparesFiles}, (*trial).fileAtClose},
-	{"access", []Guarantee{FinalAccess}, (*trial).earlyClient},
+	{"early-client", []Guarantee{FinalAccess}, (*trial).earlyClient},
 }
 
 // mixedChecks put the daemon and its rival in each role.
