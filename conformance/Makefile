@@ -28,7 +28,7 @@ test-verdict: all-peers
 	$(BUILD) -o ../build/ ./cmd/solosock-verdict
 	$(BUILD) -o $(PEERS)/ ./peers/modest
 	$(MAKE) -C recipes daemons
-	go test -count=1 ./cmd/solosock-verdict $(TESTFLAGS)
+	go test -count=1 -parallel 4 ./cmd/solosock-verdict $(TESTFLAGS)
 
 # Somebody else's implementation, alone and against Go's.
 check:

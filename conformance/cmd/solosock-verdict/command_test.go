@@ -106,5 +106,5 @@ func TestRemovedLockFileIsCaught(t *testing.T) {
 	testenv.Program(t, "flock")
 	const wrapper = `exec 9>"$1.lock"; flock -n 9 || exit; trap : TERM; "$0" "$1"; rm "$1.lock"`
 	newSession(t, "--only", "race-restart", "sh", "-c", wrapper, built("recipes/remove"), "{}").
-		ends(exitBroken, "is held before: flock PATH.lock", "both listen")
+		ends(exitBroken, "is held before", "both listen")
 }

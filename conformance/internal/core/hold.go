@@ -3,8 +3,8 @@
 package core
 
 import (
+	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -15,6 +15,7 @@ import (
 func (t *trial) intercept(in *instance, c *trap.Call) {
 	step := t.describe(c)
 	if step == "" {
+		in.gate.note(c)
 		_ = c.Continue() // it fails only if the instance is gone
 		return
 	}
@@ -53,66 +54,14 @@ func isLocking(command uint64) bool {
 	return false
 }
 
-// A gate counts an instance's steps, and can hold it before one of them.
-type gate struct {
-	mu      sync.Mutex
-	repeats map[string]int
-	steps   int
-	holdAt  int
-	before  string       // the step that is held
-	held    []*trap.Call // that step, and any that other threads have reached since
-}
-
-// maxRepeats is how often the same step counts. Beyond that, the instance is polling.
-const maxRepeats = 4
-
-// arm has the gate hold the nth step from now, or none if n is 0.
-func (g *gate) arm(n int) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.repeats, g.steps, g.holdAt = map[string]int{}, 0, n
-}
-
-func (g *gate) pass(step string, c *trap.Call) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.repeats[step]++; g.repeats[step] <= maxRepeats {
-		if g.steps++; g.steps == g.holdAt {
-			g.before = step
-		}
-	}
-	if g.before != "" {
-		g.held = append(g.held, c)
-	} else {
-		_ = c.Continue()
-	}
-}
-
-func (g *gate) open() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for _, c := range g.held {
-		_ = c.Continue()
-	}
-	g.before, g.held = "", nil
-}
-
-func (g *gate) holding() string {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.before
-}
-
-func (g *gate) taken() int {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.steps
-}
-
 // heldStarting starts an instance, and holds it before the step that has the trial's number.
 func (t *trial) heldStarting(command []string) *instance {
 	t.need(t.trapped)
+	alone := !slices.ContainsFunc(t.instances, func(in *instance) bool { return !in.Ended() })
 	in := t.launch(command, t.N)
+	if alone { // it has nothing to wait for, however long it sleeps
+		t.await(func() bool { return t.hasListened(in) || in.Ended() || in.gate.holding() != "" })
+	}
 	t.need(t.finish(in) == isHeld)
 	t.Staged = true
 	t.tell("%s starts, and is held before: %s", in.name, in.gate.holding())

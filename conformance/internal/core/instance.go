@@ -3,11 +3,9 @@
 package core
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/solosock/solosock/conformance/internal/family"
 	"github.com/solosock/solosock/conformance/internal/trap"
@@ -71,67 +69,6 @@ func (t *trial) owner(command []string) *instance {
 	}
 	t.tell("%s starts, and listens", in.name)
 	return in
-}
-
-// A state is where an instance comes to rest.
-type state int
-
-const (
-	listens state = iota
-	exits
-	waits
-	isHeld
-)
-
-// settle waits until an instance listens, exits, is held, or is found to be waiting.
-func (t *trial) settle(in *instance) state {
-	return t.rest(in, func() bool { return t.hasListened(in) })
-}
-
-// finish is settle, but also lets an instance take the steps that follow its listen.
-func (t *trial) finish(in *instance) state { return t.rest(in, func() bool { return false }) }
-
-// quietPolls is how many times in a row, beyond the length of its start, an instance
-// must be found asleep with no new step to count as waiting.
-const quietPolls = 15
-
-func (t *trial) rest(in *instance, enough func() bool) state {
-	quiet, steps, sampled := 0, 0, time.Now()
-	t.await(func() bool {
-		if enough() || in.Ended() || in.gate.holding() != "" {
-			return true
-		}
-		// Polls are counted, and not time, since a starved instance is not waiting.
-		if taken := in.gate.taken(); taken != steps {
-			quiet, steps = 0, taken
-		} else if time.Since(sampled) >= pollInterval {
-			if sampled = time.Now(); in.Asleep() {
-				quiet++
-			}
-		}
-		return quiet > quietPolls+int(t.startup/pollInterval)
-	})
-	t.must(t.look())
-	switch {
-	case in.gate.holding() != "":
-		return isHeld
-	case in.Ended():
-		return exits
-	case t.hasListened(in):
-		return listens
-	}
-	return waits
-}
-
-// outcome lets an instance settle, and says how it did.
-func (t *trial) outcome(in *instance) string {
-	switch t.settle(in) {
-	case listens:
-		return "listens"
-	case exits:
-		return fmt.Sprint("exits with status ", in.Status())
-	}
-	return "waits"
 }
 
 // challenger starts an instance that may be refused, and lets it settle.

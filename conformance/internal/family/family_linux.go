@@ -3,6 +3,7 @@ package family
 import (
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -75,17 +76,32 @@ func (f *Family) Has(pid int) bool {
 	return pid > 1 && !f.Ended()
 }
 
-// Asleep reports whether every thread waits for something other than a processor or a disk.
-func (f *Family) Asleep() bool { return f.allIn("STZ") }
+// Asleep reports whether every thread waits for something other than a processor, a disk or a trap's answer.
+func (f *Family) Asleep() bool {
+	return f.all(func(thread string) bool {
+		if !inState(thread, "STZ") {
+			return false
+		}
+		where, _ := os.ReadFile(thread + "/wchan")
+		return !strings.Contains(string(where), "seccomp") && inState(thread, "STZ")
+	})
+}
 
 // Stopped reports whether every thread is stopped.
-func (f *Family) Stopped() bool { return f.allIn("TtZ") }
+func (f *Family) Stopped() bool {
+	return f.all(func(thread string) bool { return inState(thread, "TtZ") })
+}
 
-func (f *Family) allIn(states string) bool {
+func inState(thread, states string) bool {
+	state, _ := stat(thread)
+	return strings.ContainsRune(states, state)
+}
+
+func (f *Family) all(is func(thread string) bool) bool {
 	members := below(f.keeper.Process.Pid)
 	for _, pid := range members {
 		for _, thread := range threads(pid) {
-			if state, _ := stat(thread); !strings.ContainsRune(states, state) {
+			if !is(thread) {
 				return false
 			}
 		}
