@@ -45,11 +45,10 @@ func dial(dir string) {
 			return d
 		}}
 	}
-	compare(500,
-		dialArm("bare net.DialUnix", func() (net.Conn, error) { return net.DialUnix("unix", nil, &net.UnixAddr{Net: "unix", Name: sock}) }),
-		dialArm("bare net.Dial", func() (net.Conn, error) { return net.Dial("unix", sock) }),
-		dialArm("DialOrStart", func() (net.Conn, error) { return client.DialOrStart(ctx, sock, daemon) }),
-		dialArm("DialOrUpgrade", func() (net.Conn, error) {
+	compare("Dial in Go", 500,
+		dialArm("a bare `net.Dial`", func() (net.Conn, error) { return net.Dial("unix", sock) }),
+		dialArm("`DialOrStart`", func() (net.Conn, error) { return client.DialOrStart(ctx, sock, daemon) }),
+		dialArm("`DialOrUpgrade`", func() (net.Conn, error) {
 			conn, _, err := client.DialOrUpgrade(ctx, sock, daemon, outdated)
 			return conn, err
 		}))
@@ -65,18 +64,15 @@ func coldStart(dir string) {
 		return waited(string(must(io.ReadAll(conn))))
 	}
 	arms := []*arm{
-		{name: "Go, DialOrStart", measure: func() time.Duration {
+		{name: "Go, `DialOrStart`", measure: func() time.Duration {
 			return read(must(client.DialOrStart(ctx, sock, daemonCommand(sock))))
 		}},
-		{name: "Go, DialOrUpgrade", measure: func() time.Duration {
+		{name: "Go, `DialOrUpgrade`", measure: func() time.Duration {
 			conn, _, err := client.DialOrUpgrade(ctx, sock, daemonCommand(sock), outdated)
 			return read(must(conn, err))
 		}},
 	}
-	for _, other := range [][2]string{{"Rust, dial_or_start", *rustPeer}, {"Node, dialOrStart", *nodePeer}} {
-		if other[1] == "" {
-			continue
-		}
+	for _, other := range [][2]string{{"Rust, `dial_or_start`", *rustPeer}, {"Node, `dialOrStart`", *nodePeer}} {
 		p := startPeer(other[1])
 		defer p.end()
 		arms = append(arms, &arm{name: other[0], measure: func() time.Duration {
@@ -84,9 +80,10 @@ func coldStart(dir string) {
 			return waited(p.reply("dial").Greeting)
 		}})
 	}
-	compare(200, arms...)
+	sample(200, arms...)
+	fmt.Println("| Bind to accept | Median | Quartiles | 99% within |\n|---|---|---|---|")
 	for _, a := range arms {
-		fmt.Printf("  %-36s 99%% within %v\n", a.name, a.samples[len(a.samples)*99/100].Round(10*time.Microsecond))
+		fmt.Printf("| %s | %s | %.2f ms |\n", a.name, a.times(), percentile(a.samples, 99)/1e6)
 	}
 }
 

@@ -1,7 +1,7 @@
 //go:build linux
 
 // Bench measures solosock beside its alternatives, on Linux. `make bench` builds what
-// it needs and runs it; docs/performance.md describes the method.
+// it needs and runs it. It prints the tables of docs/performance.md, which has the method.
 package main
 
 import (
@@ -10,11 +10,13 @@ import (
 	"log"
 	"os"
 	"slices"
+	"strings"
 )
 
 var (
-	rustPeer = flag.String("rust", "", "the Rust peer, an optimised build")
-	nodePeer = flag.String("node", "", "the Node peer")
+	rustStandby = flag.String("rust-standby", "", "the program in the directory rust, an optimised build")
+	rustPeer    = flag.String("rust", "", "the Rust peer, an optimised build")
+	nodePeer    = flag.String("node", "", "the Node peer")
 )
 
 var benchmarks = []struct {
@@ -22,13 +24,13 @@ var benchmarks = []struct {
 	run  func(dir string)
 }{
 	{"open", openClose},
+	{"node-open", nodeOpenClose},
 	{"accept", accept},
 	{"takeover", takeover},
+	{"node-takeover", nodeTakeover},
 	{"restart", restart},
 	{"dial", dial},
 	{"cold-start", coldStart},
-	{"node-open", nodeOpenClose},
-	{"node-takeover", nodeTakeover},
 	{"idle", idle},
 }
 
@@ -53,11 +55,14 @@ func main() {
 	for _, b := range benchmarks {
 		if flag.NArg() == 0 || slices.Contains(flag.Args(), b.name) {
 			dir := must(os.MkdirTemp("", "bench"))
-			fmt.Printf("\n%s\n", b.name)
+			fmt.Printf("\n%s\n\n", b.name)
 			b.run(dir)
 			check(os.RemoveAll(dir))
 			ran++
 		}
+	}
+	if len(targets) > 0 {
+		fmt.Print("\ntargets\n\n| Work | Baseline | Result | Runs | Target |\n|---|---|---|---|---|\n", strings.Join(targets, ""))
 	}
 	if ran < flag.NArg() {
 		log.Fatalf("not all of %q are benchmarks", flag.Args())

@@ -10,52 +10,42 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"syscall"
 	"time"
 
-	"github.com/docker/go-connections/sockets"
 	"github.com/gofrs/flock"
 
 	"github.com/solosock/solosock"
 )
 
-// dialThenListen is the usual recipe, which is safe under a lock.
-func dialThenListen(sock string) (net.Listener, error) {
-	conn, err := net.Dial("unix", sock)
-	if err == nil {
-		return nil, errors.Join(syscall.EADDRINUSE, conn.Close())
-	}
-	if errors.Is(err, syscall.ECONNREFUSED) {
-		check(os.Remove(sock))
-	}
-	return net.Listen("unix", sock)
-}
-
+// openClose uses short relative paths, which favours the baseline: solosock makes them absolute.
 func openClose(dir string) {
-	batch := func(work func()) func() time.Duration { return func() time.Duration { return each(50, work) } }
-	compare(400,
-		&arm{name: "gofrs/flock + dial + net.Listen", measure: batch(func() {
-			lock := flock.New(dir + "/a.lock")
+	defer os.Chdir(must(os.Getwd())) //nolint:errcheck // we have just come from there
+	check(os.Chdir(dir))
+	batch := func(work func()) func() time.Duration { return func() time.Duration { return each(10, work) } }
+	compare("Open and close in Go", 5000,
+		&arm{name: "gofrs/flock and `net.Listen`", measure: batch(func() {
+			lock := flock.New("a.sock.lock")
 			if !must(lock.TryLock()) {
 				panic("the lock is held")
 			}
-			check(must(dialThenListen(dir + "/a")).Close())
+			if _, err := os.Lstat("a.sock"); err == nil {
+				panic("the socket was left behind")
+			}
+			ln := must(net.Listen("unix", "a.sock"))
+			check(os.Chmod("a.sock", 0o600))
+			check(ln.Close())
 			check(lock.Unlock())
 		})},
-		&arm{name: "solosock", measure: batch(func() { check(must(solosock.OpenListener(dir + "/b")).Close()) })},
-		&arm{name: "bare net.Listen", measure: batch(func() { check(must(net.Listen("unix", dir+"/c")).Close()) })},
-		&arm{name: "docker/go-connections", measure: batch(func() {
-			check(must(sockets.NewUnixSocketWithOpts(dir+"/d", sockets.WithChmod(0o600))).Close())
-		})},
+		&arm{name: "solosock", reach: 1.25, measure: batch(func() { check(must(solosock.OpenListener("b.sock")).Close()) })},
 	)
 }
 
 // accept times Accept alone, on connections that are already queued.
 func accept(dir string) {
 	const batch = 100
-	allocations := map[string]float64{}
-	acceptArm := func(name string, ln net.Listener) *arm {
-		return &arm{name: name, measure: func() time.Duration {
+	allocations := map[net.Listener]float64{}
+	acceptArm := func(name string, ln net.Listener, reach float64) *arm {
+		return &arm{name: name, reach: reach, measure: func() time.Duration {
 			conns := make([]net.Conn, 0, 2*batch)
 			for range batch {
 				conns = append(conns, must(net.Dial("unix", ln.Addr().String())))
@@ -64,7 +54,7 @@ func accept(dir string) {
 			runtime.ReadMemStats(&before)
 			d := each(batch, func() { conns = append(conns, must(ln.Accept())) })
 			runtime.ReadMemStats(&after)
-			allocations[name] = float64(after.Mallocs-before.Mallocs) / batch
+			allocations[ln] = float64(after.Mallocs-before.Mallocs) / batch
 			for _, conn := range conns {
 				check(conn.Close())
 			}
@@ -72,23 +62,17 @@ func accept(dir string) {
 		}}
 	}
 	bare, ours := must(net.Listen("unix", dir+"/a")), must(solosock.OpenListener(dir+"/b"))
-	compare(1000, acceptArm("bare *net.UnixListener", bare), acceptArm("solosock", ours))
-	fmt.Println("  allocations for each:", allocations)
+	compare("Accept in Go", 1000, acceptArm("a bare `*net.UnixListener`", bare, 0), acceptArm("solosock", ours, 1.03))
+	fmt.Printf("\nEach accept makes %.0f allocations, and a bare one %.0f.\n", allocations[ours], allocations[bare])
 	check(errors.Join(bare.Close(), ours.Close()))
-}
-
-// script runs one of the Node benchmarks, which prints nanoseconds as JSON.
-func script(result any, args ...string) {
-	cmd := exec.Command("node", args...)
-	cmd.Stderr = os.Stderr
-	check(json.Unmarshal(must(cmd.Output()), result))
 }
 
 func nodeOpenClose(dir string) {
 	var samples map[string][]time.Duration
-	script(&samples, "node/open.mjs", dir)
-	report(
-		&arm{name: "proper-lockfile + listen", samples: samples["properLockfile"]},
-		&arm{name: "solosock", samples: samples["solosock"]},
-	)
+	cmd := exec.Command("node", "node/open.mjs", dir)
+	cmd.Stderr = os.Stderr
+	check(json.Unmarshal(must(cmd.Output()), &samples))
+	report("Open and close in Node",
+		&arm{name: "proper-lockfile and `listen`", samples: samples["properLockfile"]},
+		&arm{name: "solosock", samples: samples["solosock"]})
 }

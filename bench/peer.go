@@ -5,15 +5,12 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"log"
 	"net"
 	"os"
 	"os/exec"
 	"syscall"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/solosock/solosock"
 )
@@ -29,6 +26,8 @@ type message struct {
 	Daemon    []string `json:"daemon,omitempty"`
 	TimeoutMs int      `json:"timeoutMs,omitempty"`
 	Greeting  string   `json:"greeting,omitempty"`
+
+	Returned int64 `json:"returned,omitempty"` // in Unix nanoseconds; only the benchmarks' own peers give it
 }
 
 type peer struct {
@@ -77,31 +76,25 @@ func (p *peer) end() {
 func contend(way string) {
 	requests, replies := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
 	var ln net.Listener
-	var lock *flock.Flock
+	var lock *os.File
 	for m := (message{Op: "hello"}); ; {
 		switch {
 		case m.Op == "hello":
 		case m.Op == "close":
 			if check(ln.Close()); lock != nil {
-				check(lock.Unlock())
+				check(lock.Close())
 			}
 		case m.Op == "guard":
 			check(ln.(*solosock.Listener).Guard(context.Background()))
 		case way == "solosock":
 			ln = must(solosock.WaitListener(context.Background(), m.Path))
 		default:
-			if lock = flock.New(m.Path + ".lock"); way == "blocking" {
-				check(lock.Lock())
-			} else {
-				must(lock.TryLockContext(context.Background(), 10*time.Millisecond))
-			}
-			err := error(syscall.EADDRINUSE)
-			for errors.Is(err, syscall.EADDRINUSE) { // a killed holder's socket can outlast its lock
-				ln, err = dialThenListen(m.Path)
-			}
-			check(err)
+			lock = must(os.Open(m.Path + ".lock"))
+			check(syscall.Flock(int(lock.Fd()), syscall.LOCK_EX))
+			check(os.Remove(m.Path))
+			ln = must(net.Listen("unix", m.Path))
 		}
-		check(replies.Encode(message{Op: m.Op, OK: true}))
+		check(replies.Encode(message{Op: m.Op, OK: true, Returned: time.Now().UnixNano()}))
 		if requests.Decode(&m) != nil {
 			return
 		}

@@ -32,11 +32,11 @@ func restart(dir string) {
 			s.pid, err = askPID(s.sock)
 		}
 	}
-	compare(150,
+	compare("Longest wait in a restart", 250,
 		&arm{name: "cloudflare/tableflip", measure: func() time.Duration {
 			return theirs.longestWait(func() { check(syscall.Kill(theirs.pid, syscall.SIGHUP)) })
 		}},
-		&arm{name: "solosock", measure: func() time.Duration { return ours.longestWait(ours.start) }},
+		&arm{name: "solosock", reach: 2, measure: func() time.Duration { return ours.longestWait(ours.start) }},
 		&arm{name: "no restart", measure: func() time.Duration { return ours.longestWait(nil) }})
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -26,30 +27,46 @@ func (p *peer) cpuTime() (total time.Duration) {
 	return total
 }
 
+// idle watches a guard and two waiters in each language, all at once, for one window a run.
 func idle(dir string) {
-	const windows, window = 5, 6 * time.Second
-	var arms []*arm
-	var peers []*peer
+	const window, nodeReach = 6 * time.Second, 0.2
+	languages := []string{"Go", "Rust", "Node"}
+	var peers [][]*peer
 	for i, argv := range [][]string{contender("solosock"), {*rustPeer}, {*nodePeer}} {
-		sock, language := dir+"/"+strconv.Itoa(i), []string{"Go", "Rust", "Node"}[i]
-		arms = append(arms, &arm{name: language + ", Guard"}, &arm{name: language + ", first waiter"}, &arm{name: language + ", second waiter"})
-		peers = append(peers, startPeer(argv...).do("wait", sock).ask("guard", ""),
-			enqueue(startPeer(argv...), sock, 1), enqueue(startPeer(argv...), sock, 2))
+		sock := dir + "/" + languages[i]
+		peers = append(peers, []*peer{
+			startPeer(argv...).do("wait", sock).ask("guard", ""),
+			enqueue(startPeer(argv...), sock, 1),
+			enqueue(startPeer(argv...), sock, 2),
+		})
 	}
-	time.Sleep(window) // for backoffs and compilers to settle
-	for range windows {
-		before := make([]time.Duration, len(peers))
-		for i, p := range peers {
-			before[i] = p.cpuTime()
+	time.Sleep(2 * window) // for backoffs to settle, and V8's collection of what starting left
+	all, used := slices.Concat(peers...), map[*peer][]time.Duration{}
+	for run := range runs {
+		for _, p := range all {
+			used[p] = append(used[p], -p.cpuTime())
 		}
 		time.Sleep(window)
-		for i, p := range peers {
-			arms[i].samples = append(arms[i].samples, p.cpuTime()-before[i])
+		for _, p := range all {
+			used[p][run] += p.cpuTime()
 		}
 	}
-	for i, a := range arms {
-		percent := func(q int) float64 { return 100 * a.quartile(q) / float64(window.Microseconds()) }
-		fmt.Printf("  %-36s %.3f%% of a core  (quartiles %.3f–%.3f)\n", a.name, percent(2), percent(1), percent(3))
-		peers[i].end()
+	for _, p := range all {
+		p.end()
 	}
+
+	share := func(p *peer, percent int) float64 { return 100 * percentile(used[p], percent) / float64(window) }
+	cell := func(format string, p *peer) string {
+		return fmt.Sprintf(format, share(p, 50), share(p, 0), share(p, 100))
+	}
+	fmt.Println("| Share of a core | Guard | First in line | Second in line |\n|---|---|---|---|")
+	for i, language := range languages {
+		fmt.Print("| ", language)
+		for _, p := range peers[i] {
+			fmt.Print(" | ", cell("%.3f%% (%.3f–%.3f)", p))
+		}
+		fmt.Println(" |")
+	}
+	node := peers[2][1]
+	noteTarget("Idle, first in line: Node", "one core", cell("%.3f%% | %.3f–%.3f", node), fmt.Sprint(nodeReach, "%"), share(node, 50) <= nodeReach)
 }

@@ -3,105 +3,91 @@
 package main
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"net"
 	"os"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
 )
 
-// A succession is a standby that takes over from one new holder after another.
+// takeover times from the kill until the standby's call returns, by the standby's own clock.
+func takeover(dir string) {
+	blocked, goStandby, rust := newSuccession(dir, contender("flock")...), newSuccession(dir, contender("solosock")...), newSuccession(dir, *rustStandby)
+	defer blocked.standby.end()
+	defer goStandby.standby.end()
+	defer rust.standby.end()
+	compare("Kill to return", 250,
+		&arm{name: "blocked in `flock`", measure: blocked.untilReturn},
+		&arm{name: "Go", measure: goStandby.untilReturn, reach: 1.2},
+		&arm{name: "Rust", measure: rust.untilReturn, reach: 1.2})
+}
+
+// nodeTakeover times from the kill until the standby listens.
+func nodeTakeover(dir string) {
+	goStandby, node := newSuccession(dir, contender("solosock")...), newSuccession(dir, *nodePeer)
+	defer goStandby.standby.end()
+	defer node.standby.end()
+	goStandby.settle, node.settle = 80*time.Millisecond, 80*time.Millisecond // longer than a backoff takes to reach pollLimit
+	compare("Kill to listening", 100,
+		&arm{name: "Go", measure: goStandby.untilListening},
+		&arm{name: "Node", measure: node.untilListening, reach: 2})
+}
+
+// A succession is a standby that takes over from one new holder after another. The holder
+// is always the same Go program, since most of the time goes on its death.
 type succession struct {
-	dir        string
-	holderArgv []string
-	standby    *peer
+	dir     string
+	standby *peer
 	// The standby waits this long or up to twice that before the kill, to fall asleep
 	// and to leave any poll at a random phase.
 	settle time.Duration
 }
 
-// untilListening times from the kill until a client connects to the new socket. That
-// client sleeps until the file is created, so as not to take a core from the others.
-func (s succession) untilListening() time.Duration {
+func newSuccession(dir string, standby ...string) *succession {
+	return &succession{must(os.MkdirTemp(dir, "")), startPeer(standby...), 30 * time.Millisecond}
+}
+
+func (s *succession) untilReturn() time.Duration {
+	holder := s.standBy()
+	defer s.finish(holder)
+	killed := time.Now()
+	check(holder.cmd.Process.Kill())
+	return time.Unix(0, s.standby.reply("wait").Returned).Sub(killed)
+}
+
+// untilListening ends when a client connects to the new socket. That client sleeps until
+// the file is created, so as not to take a core from the others.
+func (s *succession) untilListening() time.Duration {
+	holder := s.standBy()
+	defer s.finish(holder)
+	defer s.standby.await("wait")
 	events := must(syscall.InotifyInit1(syscall.IN_CLOEXEC))
 	defer syscall.Close(events)
-	return s.measure(
-		func() { must(syscall.InotifyAddWatch(events, s.dir, syscall.IN_CREATE)) },
-		func() {
-			for buf := make([]byte, 4096); !strings.Contains(string(buf), "sock\x00"); {
-				_, _ = syscall.Read(events, buf)
-			}
-			for {
-				if conn, err := net.Dial("unix", s.dir+"/sock"); err == nil {
-					check(conn.Close())
-					return
-				}
-				_, _, _ = syscall.Syscall(syscall.SYS_SCHED_YIELD, 0, 0, 0)
-			}
-		},
-		func() { s.standby.await("wait") })
-}
-
-// untilReturn times from the kill until the standby reports that its call returned.
-func (s succession) untilReturn() time.Duration {
-	return s.measure(func() {}, func() { s.standby.await("wait") }, func() {})
-}
-
-func (s succession) measure(before, timed, after func()) time.Duration {
-	check(os.MkdirAll(s.dir, 0o700))
-	holder := startPeer(s.holderArgv...).do("wait", s.dir+"/sock")
-	s.standby.ask("wait", s.dir+"/sock")
-	before()
-	time.Sleep(s.settle + rand.N(s.settle))
-	start := time.Now()
+	must(syscall.InotifyAddWatch(events, s.dir, syscall.IN_CREATE))
+	killed := time.Now()
 	check(holder.cmd.Process.Kill())
-	timed()
-	d := time.Since(start)
-	after()
+	for buf := make([]byte, 4096); !strings.Contains(string(buf), "sock\x00"); {
+		_, _ = syscall.Read(events, buf)
+	}
+	for {
+		if conn, err := net.Dial("unix", s.dir+"/sock"); err == nil {
+			defer conn.Close()
+			return time.Since(killed)
+		}
+		_, _, _ = syscall.Syscall(syscall.SYS_SCHED_YIELD, 0, 0, 0)
+	}
+}
+
+// standBy starts a holder, and returns it once the standby waits for it.
+func (s *succession) standBy() (holder *peer) {
+	holder = startPeer(contender("solosock")...).do("wait", s.dir+"/sock")
+	s.standby.ask("wait", s.dir+"/sock")
+	time.Sleep(s.settle + rand.N(s.settle))
+	return holder
+}
+
+func (s *succession) finish(holder *peer) {
 	holder.end()
 	s.standby.do("close", "")
-	return d
-}
-
-// takeover gives every arm the same holder, since most of the time goes on its death.
-func takeover(dir string) {
-	var listening, returned []*arm
-	for i, c := range []struct {
-		name string
-		argv []string
-	}{
-		{"blocking flock", contender("blocking")},
-		{"solosock, Go", contender("solosock")},
-		{"solosock, Rust", []string{*rustPeer}},
-		{"gofrs/flock, polling at 10 ms", contender("polling")},
-	} {
-		s := succession{dir + "/" + strconv.Itoa(i), contender("solosock"), startPeer(c.argv...), 30 * time.Millisecond}
-		defer s.standby.end()
-		listening = append(listening, &arm{name: c.name, measure: s.untilListening})
-		returned = append(returned, &arm{name: c.name, measure: s.untilReturn})
-	}
-	compare(150, listening...)
-	fmt.Println("until the standby's call returns")
-	compare(150, returned...)
-}
-
-// nodeTakeover fits thirty samples of solosock beside each one of proper-lockfile.
-func nodeTakeover(dir string) {
-	succeed := func(name string, argv ...string) succession {
-		return succession{dir + "/" + name, argv, startPeer(argv...), 300 * time.Millisecond}
-	}
-	theirs, ours := succeed("a", "node", "node/proper-lockfile-peer.mjs"), succeed("b", *nodePeer)
-	defer theirs.standby.end()
-	defer ours.standby.end()
-	arms := []*arm{{name: "proper-lockfile's defaults"}, {name: "solosock"}}
-	for range 5 {
-		arms[0].samples = append(arms[0].samples, theirs.untilListening())
-		for range 30 {
-			arms[1].samples = append(arms[1].samples, ours.untilListening())
-		}
-	}
-	report(arms...)
 }

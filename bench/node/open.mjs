@@ -1,12 +1,21 @@
 // Times open and close, in interleaved batches. Prints nanoseconds as JSON.
+import { once } from "node:events";
+import { rmSync } from "node:fs";
 import { createServer } from "node:net";
+import lockfile from "proper-lockfile";
 import { openListener } from "../../ts-addon/dist/index.js";
-import { lockAndListen } from "./proper-lockfile.mjs";
 
 const [rounds, batch] = [200, 50];
 const dir = process.argv[2];
 const arms = Object.entries({
-  properLockfile: async () => (await lockAndListen(`${dir}/a`, 0))(),
+  properLockfile: async () => {
+    const release = await lockfile.lock(`${dir}/a`, { realpath: false });
+    rmSync(`${dir}/a`, { force: true });
+    const server = createServer().listen(`${dir}/a`);
+    await once(server, "listening");
+    await once(server.close(), "close");
+    await release();
+  },
   solosock: async () => (await openListener(createServer(), `${dir}/b`)).close(),
 });
 
