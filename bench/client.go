@@ -81,7 +81,7 @@ func coldStart(dir string) {
 		}})
 	}
 	sample(200, arms...)
-	fmt.Println("| Bind to accept | Median | Quartiles | 99% within |\n|---|---|---|---|")
+	fmt.Println("\n| Bind to accept | Median | Quartiles | 99% within |\n|---|---|---|---|")
 	for _, a := range arms {
 		fmt.Printf("| %s | %s | %.2f ms |\n", a.name, a.times(), percentile(a.samples, 99)/1e6)
 	}

@@ -39,7 +39,7 @@ func sample(rounds int, arms ...*arm) {
 
 // report prints a Markdown table. The first arm is the baseline.
 func report(work string, arms ...*arm) {
-	fmt.Printf("| %s | Median | Quartiles | Ratio | Runs |\n|---|---|---|---|---|\n", work)
+	fmt.Printf("\n| %s | Median | Quartiles | Ratio | Runs |\n|---|---|---|---|---|\n", work)
 	base := arms[0]
 	for _, a := range arms {
 		var ratios []float64

@@ -8,6 +8,6 @@ require (
 	github.com/solosock/solosock v0.0.0
 )
 
-require golang.org/x/sys v0.47.0 // indirect
+require golang.org/x/sys v0.47.0
 
 replace github.com/solosock/solosock => ..

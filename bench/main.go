@@ -55,7 +55,7 @@ func main() {
 	for _, b := range benchmarks {
 		if flag.NArg() == 0 || slices.Contains(flag.Args(), b.name) {
 			dir := must(os.MkdirTemp("", "bench"))
-			fmt.Printf("\n%s\n\n", b.name)
+			fmt.Printf("\n%s\n", b.name)
 			b.run(dir)
 			check(os.RemoveAll(dir))
 			ran++

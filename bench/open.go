@@ -37,6 +37,8 @@ func openClose(dir string) {
 			check(lock.Unlock())
 		})},
 		&arm{name: "solosock", reach: 1.25, measure: batch(func() { check(must(solosock.OpenListener("b.sock")).Close()) })},
+		&arm{name: "its system calls alone", measure: batch(func() { callsAlone("c.sock", true) })},
+		&arm{name: "… without the owner record's", measure: batch(func() { callsAlone("d.sock", false) })},
 	)
 }
 

@@ -59,7 +59,7 @@ func idle(dir string) {
 	cell := func(format string, p *peer) string {
 		return fmt.Sprintf(format, share(p, 50), share(p, 0), share(p, 100))
 	}
-	fmt.Println("| Share of a core | Guard | First in line | Second in line |\n|---|---|---|---|")
+	fmt.Println("\n| Share of a core | Guard | First in line | Second in line |\n|---|---|---|---|")
 	for i, language := range languages {
 		fmt.Print("| ", language)
 		for _, p := range peers[i] {
