@@ -104,6 +104,7 @@ func testClientNamesTheSignalThatEndedTheDaemon(t *testing.T) {
 }
 
 func testClientSaysWhyItCouldNotStartTheDaemon(t *testing.T) {
+	needClaims(t, peer.Codes)
 	each(t, func(t *testing.T, impl implementation) {
 		dir, path := scratch(t)
 		r := dialling(path)

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/solosock/solosock/conformance/internal/peer"
 )
 
 var sideBySide = flag.Duration("side-by-side", 2*time.Second, "for how `long` old and new clients run together")
@@ -113,6 +115,7 @@ func (w *witness) request(c member, version int) {
 // Each language has a client that stays at version 1, and one that follows the releases. Those
 // come four times a second, once the last has answered, and each language is first in turn.
 func testOldAndNewClientsSideBySide(t *testing.T) {
+	needClaims(t, peer.Request{Below: "2"}.Needs()...)
 	needStopping(t)
 	w, n := &witness{site: newSite(t)}, len(implementations)
 	older, newer := newHerd(t, n, implementations...), newHerd(t, n, implementations...)

@@ -93,6 +93,7 @@ func testStopRefusesAProcessThatOnlyTookTheLock(t *testing.T) {
 // In S's container, a process takes the lock and exits, and its child holds on. The next
 // process there is given the same number, which the record names.
 func testStopSparesAReusedPID(t *testing.T) {
+	needClaims(t, peer.Record, peer.Codes)
 	needStopping(t)
 	needProgram(t, "flock")
 	each(t, func(t *testing.T, impl implementation) {

@@ -28,6 +28,7 @@ const (
 func playRole() {
 	switch args := os.Args[1:]; {
 	case len(args) >= 1 && args[0] == peerRole:
+		log.SetFlags(0) // a client repeats what its daemon wrote
 		if err := gopeer.Run(args[1:]); err != nil {
 			log.Fatal(err)
 		}

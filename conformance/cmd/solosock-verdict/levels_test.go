@@ -52,3 +52,9 @@ func TestWordingCountsOnlyUnderCodes(t *testing.T) {
 		newSession(t, "--only", "HolderWhoseLockFileIsDeletedStillExcludes", "--peer", "sh -c "+quote(line)).ends(status, "in 1 case")
 	}
 }
+
+// In this case the built-in peer is the daemon, and the other one is held to repeating its words.
+func TestBuiltInPeerServesAsADaemon(t *testing.T) {
+	t.Parallel()
+	newSession(t, "--only", "ClientSaysWhyTheDaemonFailed", "--peer", built("peers/go")).ends(exitHeld, "held in 1 case")
+}
