@@ -64,7 +64,7 @@ func testStandbyOutwaitsASocketThatOutlivesItsLock(t *testing.T) {
 			release()
 			eventually(t, func() error {
 				if text := read(t, path+".lock"); !strings.HasPrefix(text, releasedRecord) {
-					return fmt.Errorf("A has not taken and released the lock, whose file holds %q", text)
+					return fmt.Errorf("the standby has not taken and released the lock, whose file holds %q", text)
 				}
 				return nil
 			})

@@ -93,8 +93,10 @@ func TestProperLockfile(t *testing.T) {
 		core.OwnerKeeps:    "stopped",
 		core.SparesFiles:   "file file-close",
 	}, "node", root+"/conformance/recipes/lockfile/daemon.mjs", "{}")
-	if !strings.Contains(s.output.String(), "a restart had to wait") {
-		t.Error("the verdict does not tell of the wait for a crashed daemon's lock")
+	for _, phrase := range []string{"a restart had to wait", "is held before: rmdir PATH.lock", "also broken by: file-close"} {
+		if !strings.Contains(s.output.String(), phrase) {
+			t.Errorf("the verdict lacks %q", phrase)
+		}
 	}
 }
 

@@ -4,7 +4,6 @@ package core
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -123,5 +122,5 @@ func portrait(path string) string {
 	if target, err := os.Stat(path); err == nil && target.Mode().IsRegular() {
 		contents, _ = os.ReadFile(path)
 	}
-	return fmt.Sprint(file.Mode().Type(), contents)
+	return file.Mode().Type().String() + string(contents)
 }

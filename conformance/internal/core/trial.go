@@ -39,11 +39,11 @@ func (s *subject) try(c check, n int) (try Try, made bool) {
 		left := recover()
 		t.clean()
 		if end, ok := left.(ending); ok {
-			t.Try.Err = end.err
+			t.Err = end.err
 		} else if left != nil {
 			panic(left)
 		}
-		try, made = t.Try, !errors.Is(t.Try.Err, errNoSuchTrial)
+		try, made = t.Try, !errors.Is(t.Err, errNoSuchTrial)
 	}()
 	dir, err := os.MkdirTemp(s.Dir, "")
 	t.must(err)
