@@ -59,7 +59,7 @@ func (q Queue) tryEnter(front bool) (*Ticket, error) {
 	t := &Ticket{queue: q, entry: entry{name: "c." + token, doorway: true, token: token}}
 	var err error
 	if t.file, err = sys.CreateNew(t.name()); err != nil {
-		_ = sys.Rmdir(q.dir)
+		q.Tidy()
 		return nil, err
 	}
 	if err = t.draw(front); err == nil {
