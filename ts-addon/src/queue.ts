@@ -115,6 +115,11 @@ export class Queue {
     return info?.isFile() && info.size === 0 ? info : undefined;
   }
 
+  /** Whether the entry is known to be gone. A look that fails for another reason proves nothing. */
+  lacks(entry: Entry): boolean {
+    return attempt(() => lstatSync(entry.file, { throwIfNoEntry: false }) === undefined) ?? false;
+  }
+
   /** Whether the entry's owner is neither dead nor hung. If it is either, `sweep` removes the entry. */
   test(entry: Entry, { sweep }: { sweep: boolean }): boolean {
     const { sys } = this;

@@ -1,5 +1,4 @@
 import { randomBytes } from "node:crypto";
-import { existsSync } from "node:fs";
 import { attempt, hasCode } from "./errors.js";
 import type { Entry, Queue } from "./queue.js";
 
@@ -88,7 +87,7 @@ export class Ticket {
   /** Keeps the ticket from looking hung, and returns false if it was removed for that. */
   renew(): boolean {
     if (this.untilHeartbeat() < heartbeatSlackMs) this.#touch();
-    return existsSync(this.#entry.file);
+    return !this.#queue.lacks(this.#entry);
   }
 
   /**
