@@ -34,6 +34,12 @@ module guard_check {
   run withoutYieldTest = needs("yield", "neverEvicts")
   run withoutPatienceTest = needs("patience", "noFalseLoss")
 
+  // What `settledCleanerTest` visits, for the replay.
+
+  var graph: Graph[Guarded]
+
+  run guardGraph = graph' = chart(STARTS, g => moves(SETTLED_CLEANER, g), g => key(g))
+
   // The same moves as a state machine, for `quint run` and for the scenarios below.
 
   var state: Guarded

@@ -13,16 +13,18 @@ module handover {
   /// is modelled as an instance that never moves. Its `lockFd` is the lock file that it names.
   pure val OFFER = 3
 
-  /// What the holder or the heir does next. At `Plain` that is the listener model's call.
-  type Stage = Plain | Offering | Offered | Receiving | CheckingOffer | Relistening | Spare | Discarding
+  /// What the holder or the heir does next. At `Plain` that is the listener model's call, as it is
+  /// at `Failing`, where the heir undoes a start that has met an error, which ends its wait.
+  type Stage = Plain | Offering | Offered | Receiving | CheckingOffer | Relistening | Spare | Discarding | Failing
 
-  pure val STAGES = [Plain, Offering, Offered, Receiving, CheckingOffer, Relistening, Spare, Discarding]
+  pure val STAGES = [Plain, Offering, Offered, Receiving, CheckingOffer, Relistening, Spare, Discarding, Failing]
 
   type Scene = {
     config: Config,
     sameUser: bool,
     sameAccess: bool,  // the holder's socket has the group and mode that the heir asks for
     junk: bool,        // somebody may send the heir a socket that is bound elsewhere
+    rival: bool,       // C takes part
   }
 
   type Handover = {
@@ -37,7 +39,7 @@ module handover {
     graceful: bool,    // the heir was in place in time, and no mishap has followed
   }
 
-  pure val ORDINARY: Scene = { config: LOCKED, sameUser: true, sameAccess: true, junk: false }
+  pure val ORDINARY: Scene = { config: LOCKED, sameUser: true, sameAccess: true, junk: false, rival: true }
 
   pure def start(s: Scene): Handover = {
     val path = if (s.sameAccess) { ...STALE, group: "given", mode: "0660" } else STALE
@@ -54,7 +56,7 @@ module handover {
     holding(s, h)
       .concat(if (h.ticket == "hung") [] else inheriting(s, h))
       .concat(queueing(s, h))
-      .concat([call(s.config, w, RELEASED)].concat(crash(w, RELEASED)).over(h))
+      .concat(if (s.rival) [call(s.config, w, RELEASED)].concat(crash(w, RELEASED)).over(h) else [])
       .concat(cleaner(s.config, w).over(h.spoilt()))
   }
 
@@ -144,9 +146,10 @@ module handover {
       | Relistening =>
         move(HEIR, "listen", "ok", { ...h, heir: Spare, relistened: c.has("listenAgain") })
           .concat(move(HEIR, "listen", "fault", dropped.spoilt()))
-      // checkOffer and checkSpare ask the same of the path, so one switch turns both off.
-      | Spare => move(HEIR, "checkSpare", "fault", { ...dropped.spoilt(), heir: Plain }).concat(
-        if (not(me.idAtPath) and c.has("checkOffer")) move(HEIR, "checkSpare", "other", { ...dropped, heir: Plain })
+      // A spare that does not pass is checked again, in the same move, and unlinked if the path leads to it.
+      | Spare => move(HEIR, "checkSpare", "fault",
+        (if (me.idAtPath) { ...h, heir: Discarding } else { ...dropped, heir: Plain }).spoilt()).concat(
+        if (not(me.idAtPath) and c.has("checkSpare")) move(HEIR, "checkSpare", "other", { ...dropped, heir: Plain })
         else if (w.path.isFinal() or not(c.has("access")) or w.path.kind == "absent")
           move(HEIR, "checkSpare", "ours", { ...h, heir: Plain }.having(HEIR, { ...me, pc: Serving }).leave())
         else move(HEIR, "checkSpare", "differs", { ...h, heir: Discarding }))
@@ -158,8 +161,10 @@ module handover {
           receive(s, h.having(HEIR, { ...me, pc: Lstat, lockFd: "current" }))
         else {
           val step = call(c, w, HEIR)
-          val after = { ...h, world: step.after, heir: if (step.name == "checkLock" and step.result == "ok") Receiving else Plain }
-          move(HEIR, step.name, step.result, if (step.name == "listen") after.leave() else after)
+          val stage = if (step.name == "checkLock" and step.result == "ok") Receiving else if (step.result == "io") Failing else h.heir
+          val after = { ...h, world: step.after, heir: stage }
+          val ends = step.name == "listen" or (stage == Failing and step.name == "closeLock")
+          move(HEIR, step.name, step.result, if (ends) { ...after, heir: Plain }.leave() else after)
         }
     }
   }
@@ -210,6 +215,11 @@ module handover {
   pure def givesOnlyToItsUser(s: Scene, h: Handover): bool = s.sameUser or not(h.hasOffer())
   pure def takesOnlyFromItsUser(s: Scene, h: Handover): bool = s.sameUser or not(h.inherited)
   pure def peerIsServer(h: Handover): bool = (h.serves(HEIR) and h.inherited) implies h.relistened
+
+  /// A take-over returns its lock with no probe if that has a spare, and its caller counts on clients
+  /// waiting there. So the path leads to the spare, unless a cleaner may strike in the middle of a start.
+  pure def spareAtPath(s: Scene, h: Handover): bool =
+    (h.heir == Spare and not(s.config.anyTime)) implies h.world.instances[HEIR].atPath
 
   /// When the heir is told that it has the path, the path leads to its socket.
   pure def bornReachable(m: Move[Handover]): bool =

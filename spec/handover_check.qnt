@@ -27,6 +27,7 @@ module handover_check {
       .concat(unless(noDeadEnd(h), "noDeadEnd"))
       .concat(unless(givesOnlyToItsUser(s, h), "givesOnlyToItsUser"))
       .concat(unless(takesOnlyFromItsUser(s, h), "takesOnlyFromItsUser"))
+      .concat(unless(spareAtPath(s, h), "spareAtPath"))
       .concat(unless(peerIsServer(h), "peerIsServer")),
     "served", (_, m) => m.name != "crash" and m.result != "fault" and m.who != "cleaner",
     h => h.world.count(x => x.pc == Serving) > 0, hunted)
@@ -42,6 +43,7 @@ module handover_check {
   /// Another user's holder that sends its socket regardless.
   pure val ROGUE = { ...OTHER_USER, config: LOCKED.without("heirUser") }
   pure val SOCKET_CLEANER = { ...ORDINARY, config: { ...SETTLED_CLEANER, cleaner: Set("socket") } }
+  pure val HASTY_CLEANER = { ...ORDINARY, config: { ...SOCKET_CLEANER.config, anyTime: true } }
   pure val LOCK_CLEANER = { ...ORDINARY, config: { ...SETTLED_CLEANER, cleaner: Set("lock") } }
 
   /// Junk is optional, so this covers the ordinary scene too.
@@ -52,8 +54,8 @@ module handover_check {
 
   // A cleaner costs what it costs without a handover, and no more.
 
-  run socketCleanerTest = loses("handover, cleaner of sockets at any time",
-    { ...SOCKET_CLEANER, config: { ...SOCKET_CLEANER.config, anyTime: true } }, Set("ownerKeepsPath"))
+  run socketCleanerTest = loses("handover, cleaner of sockets at any time", HASTY_CLEANER, Set("ownerKeepsPath"))
+  run settledSocketCleanerTest = loses("handover, settled cleaner of sockets", SOCKET_CLEANER, Set("ownerKeepsPath"))
   run lockCleanerTest = loses("handover, settled cleaner of lock files", LOCK_CLEANER, Set("oneOwner"))
   run cleanerDeep = loses("handover, settled cleaner of both", { ...ORDINARY, config: SETTLED_CLEANER },
     Set("oneOwner", "oneServer", "ownerKeepsPath"))
@@ -66,7 +68,19 @@ module handover_check {
   run withoutSenderUserTest = needs(ROGUE, "senderUser", "takesOnlyFromItsUser")
   run withoutBoundHereTest = needs(JUNK, "boundHere", "ownerKeepsPath")
   run withoutSameLockTest = needs(LOCK_CLEANER, "sameLock", "oneServer")
-  run withoutCheckOfferTest = needs(SOCKET_CLEANER, "checkOffer", "bornReachable")
+  run withoutCheckOfferTest = needs(SOCKET_CLEANER, "checkOffer", "spareAtPath")
+  run withoutCheckSpareTest = needs(HASTY_CLEANER, "checkSpare", "bornReachable")
   run withoutListenAgainTest = needs(ORDINARY, "listenAgain", "peerIsServer")
   run withoutAccessTest = needs(OTHER_ACCESS, "access", "noPermissionWindow")
+
+  // For the replay: the ordinary scene, and the odd ones that one user can stage, without C to keep them small.
+
+  var graph: Graph[Handover]
+
+  pure def charted(s: Scene): Graph[Handover] = chart([start(s)], h => moves(s, h), h => key(h))
+
+  run handoverGraph = graph' = charted(ORDINARY)
+  run junkGraph = graph' = charted({ ...JUNK, rival: false })
+  run otherAccessGraph = graph' = charted({ ...OTHER_ACCESS, rival: false })
+  run socketCleanerGraph = graph' = charted({ ...HASTY_CLEANER, rival: false })
 }

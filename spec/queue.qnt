@@ -1,5 +1,5 @@
-/// Standbys in the queue of owned tickets. Opening is one step here, `try`, which wins if nobody
-/// holds the path: the listener model shows that it behaves so.
+/// Standbys in the queue of owned tickets. Opening is one step here, `try`, which wins if it gets
+/// the kernel's lock: the listener model shows that it behaves so.
 ///
 /// A waiter first creates a doorway, a file that says "I am choosing my order", and then renames it
 /// to a ticket. It has at most one file, so its number stands for its token and for the file's name.
@@ -8,7 +8,7 @@ module queue {
 
   type Pc =
     | Arrive | Mkdir | Create | LockDoorway | Draw | Rename | SeeDoorways | Wait
-    | Check | Try | Leave | Rmdir | Holding | Done
+    | Try | Check | Leave | Rmdir | RmdirAgain | Holding | Done
 
   type Waiter = {
     pc: Pc,
@@ -16,7 +16,8 @@ module queue {
     order: int,          // 0 until it is drawn
     blockers: Set[int],  // the files that must go before its turn
     health: str,         // "ok", "dead", or "hung": its file is over 2 s old, though it may yet run
-    holds: bool,
+    holds: bool,         // it has been told that it has the path
+    resume: str,         // what follows its `rmdir`: "enter", "try", or "" if its wait is over
     elders: Set[int],    // the tickets that were there when it came; only `inOrder` reads this
   }
 
@@ -24,6 +25,7 @@ module queue {
     waiters: List[Waiter],
     directory: bool,
     outsider: bool,  // an instance that did not queue holds the path
+    lock: str,       // whose the kernel's lock is, or ""
     mishaps: int,    // how many more may happen
   }
 
@@ -41,11 +43,11 @@ module queue {
   pure val NUMBERS = numbered(NAMES)
 
   pure val FRESH: Waiter =
-    { pc: Arrive, file: "none", order: 0, blockers: Set(), health: "ok", holds: false, elders: Set() }
+    { pc: Arrive, file: "none", order: 0, blockers: Set(), health: "ok", holds: false, resume: "", elders: Set() }
 
   pure def start(c: QueueConfig): Queue = {
     waiters: range(0, c.waiters).foldl([], (list, _) => list.append({ ...FRESH, pc: if (c.fine) Arrive else Create })),
-    directory: not(c.fine), outsider: c.fine, mishaps: c.mishaps,
+    directory: not(c.fine), outsider: c.fine, lock: if (c.fine) "outsider" else "", mishaps: c.mishaps,
   }
 
   pure def moves(c: QueueConfig, q: Queue): List[Move[Queue]] =
@@ -80,9 +82,26 @@ module queue {
   pure def isAbandoned(c: QueueConfig, x: Waiter): bool =
     if (x.health == "dead" or x.pc == LockDoorway) c.has("sweepDead") else x.health == "hung" and c.has("sweepHung")
 
-  pure def sweep(q: Queue, i: int, j: int): List[Move[Queue]] = {
-    val swept = q.withoutFile(j)
-    swept.did(i, "sweep", NAMES[j], swept.waiters[i])
+  pure def unlocked(q: Queue, i: int): Queue = if (q.lock == NAMES[i]) { ...q, lock: "" } else q
+
+  /// Waiter `i` removes file `j`, and goes on at `pc`. `keepLock` is the rule that a file's age never
+  /// displaces an owner: without it, a hung waiter loses the lock with its ticket.
+  pure def sweep(c: QueueConfig, q: Queue, i: int, j: int, pc: Pc): List[Move[Queue]] = {
+    val x = q.waiters[j]
+    val swept = (if (c.has("keepLock")) q else q.unlocked(j)).withoutFile(j)
+    swept.did(i, "sweep", if (x.pc == LockDoorway) "unlocked" else x.health, { ...swept.waiters[i], pc: pc })
+  }
+
+  /// A waiter with no file tidies the queue, and then goes on with `resume`.
+  pure def tidying(c: QueueConfig, holds: bool, resume: str): Waiter = {
+    val me = { ...FRESH, pc: Rmdir, holds: holds, resume: resume }
+    if (c.fine) me else resumed(c, me)
+  }
+
+  pure def resumed(c: QueueConfig, me: Waiter): Waiter = {
+    ...me, resume: "",
+    pc: if (me.resume == "enter") (if (c.fine) Mkdir else Create)
+      else if (me.resume == "try") Try else if (me.holds) Holding else Done,
   }
 
   /// What waiter `i` can do next. Looking at a file whose owner is alive changes nothing, and is left out.
@@ -90,6 +109,8 @@ module queue {
     val me = q.waiters[i]
     val tickets = q.those(x => x.file == "ticket")
     val again = { ...FRESH, pc: if (c.fine) Mkdir else Create }
+    def startOver(name: str): List[Move[Queue]] = q.did(i, name, "gone", tidying(c, false, "enter"))
+    val noticesLoss = me.file == "none" and c.has("ownTicket")
     match me.pc {
       | Arrive => q.did(i, "arrive", "ok", { ...me, pc: if (q.directory) Mkdir else Try })
       | Mkdir => { ...q, directory: true }.did(i, "mkdir", "ok", { ...me, pc: Create })
@@ -97,60 +118,61 @@ module queue {
         if (not(q.directory)) q.did(i, "create", "gone", again)
         else q.did(i, "create", "ok", { ...me, pc: if (c.fine) LockDoorway else Draw, file: "doorway", elders: tickets })
       | LockDoorway => q.did(i, "lockDoorway", "ok", { ...me, pc: Draw })
-      | Draw => {
+      | Draw => if (not(q.directory)) startOver("draw") else {
         val highest = tickets.fold(0, (n, j) => if (q.waiters[j].order > n) q.waiters[j].order else n)
         q.did(i, "draw", "ok", { ...me, pc: Rename, order: if (c.has("order")) highest + 1 else 1 })
       }
       | Rename =>
-        if (me.file == "none") q.did(i, "rename", "gone", again)
+        if (me.file == "none") startOver("rename")
         else q.withoutFile(i).did(i, "rename", "ok", { ...me, pc: SeeDoorways, file: "ticket" })
-      | SeeDoorways => {
+      | SeeDoorways => if (not(q.directory)) startOver("seeDoorways") else {
         val doorways = if (c.has("doorways")) q.those(x => x.file == "doorway") else Set()
         val earlier = if (c.has("rescan")) Set() else tickets.filter(j => q.precedes(j, i))
         q.did(i, "seeDoorways", "ok", { ...me, pc: Wait, blockers: doorways.union(earlier) })
       }
       | Wait =>
         if (me.blockers != Set())
-          me.blockers.fold([], (list, j) => if (isAbandoned(c, q.waiters[j])) list.concat(sweep(q, i, j)) else list)
+          me.blockers.fold([], (list, j) => list.concat(
+            if (isAbandoned(c, q.waiters[j])) sweep(c, q, i, j, Wait) else if (noticesLoss) startOver("check") else []))
+        else if (not(q.directory)) q.did(i, "scan", "gone", tidying(c, false, "try"))
         else {
           val earlier = tickets.filter(j => q.precedes(j, i))
           val nearest = earlier.filter(j => not(earlier.exists(k => q.precedes(j, k))))
-          if (nearest == Set() or not(c.has("rescan"))) q.did(i, "scan", "first", { ...me, pc: Check })
+          if (nearest == Set() or not(c.has("rescan"))) q.did(i, "scan", "first", { ...me, pc: Try })
           else q.did(i, "scan", "behind", { ...me, blockers: nearest })
         }
-      | Check =>
-        if (me.file == "none" and c.has("ownTicket")) q.did(i, "check", "gone", again)
-        else q.did(i, "check", "cleared", { ...me, pc: Try })
-      | Try =>
-        if (isFree(q) or (me.order > 0 and not(q.outsider) and not(c.has("lock"))))
-          q.did(i, "try", "won", { ...me, pc: if (me.order > 0) Leave else Holding, holds: true })
+      | Try => {
+        val winner = { ...me, pc: if (me.order > 0) Leave else Holding, holds: true }
+        if (me.order > 0 and not(c.has("lock"))) q.did(i, "try", "won", winner)  // it trusts the queue
+        else if (q.lock == "") { ...q, lock: NAMES[i] }.did(i, "try", "won", winner)
         else q.did(i, "try", "refused", if (me.order > 0) { ...me, pc: Check } else again)
-      | Leave => q.withoutFile(i).did(i, "leave", "ok", { ...FRESH, pc: if (c.fine) Rmdir else ending(me), holds: me.holds })
+      }
+      | Check => if (noticesLoss) startOver("check") else q.did(i, "check", "kept", { ...me, pc: Wait })
+      | Leave => q.withoutFile(i).did(i, "leave", "ok", tidying(c, me.holds, ""))
       | Rmdir => {
         val files = q.those(x => x.file != "none")
-        if (files == Set()) { ...q, directory: false }.did(i, "rmdir", "ok", { ...me, pc: ending(me) })
+        if (files == Set()) { ...q, directory: false }.did(i, "rmdir", "ok", resumed(c, me))
         else files.fold([], (list, j) => list.concat(
-          if (isAbandoned(c, q.waiters[j])) sweep(q, i, j) else q.did(i, "rmdir", "occupied", { ...me, pc: ending(me) })))
+          if (isAbandoned(c, q.waiters[j])) sweep(c, q, i, j, if (files == Set(j)) RmdirAgain else Rmdir)
+          else q.did(i, "rmdir", "occupied", resumed(c, me))))
       }
-      | Holding => q.did(i, "close", "ok", { ...FRESH, pc: Done })
+      | RmdirAgain =>
+        if (q.count(x => x.file != "none") == 0) { ...q, directory: false }.did(i, "rmdirAgain", "ok", resumed(c, me))
+        else q.did(i, "rmdirAgain", "occupied", resumed(c, me))
+      | Holding => q.unlocked(i).did(i, "close", "ok", { ...FRESH, pc: Done })
       | Done => []
     }
   }
 
-  pure def ending(me: Waiter): Pc = if (me.holds) Holding else Done
-
-  pure def isFree(q: Queue): bool = not(q.outsider) and q.count(x => x.holds) == 0
-
   /// "delete" is a cleaner's doing. "noQueue" is a full disk: if that fails the doorway, the
-  /// waiter removes the directory again, should it be empty.
+  /// waiter tidies the queue before it tries.
   pure def mishaps(c: QueueConfig, q: Queue, i: int): List[Move[Queue]] =
     if (q.mishaps == 0) []
     else {
       val me = q.waiters[i]
       val spent = { ...q, mishaps: q.mishaps - 1 }
-      val tidied = me.pc == Create and c.has("tidy") and q.count(x => x.file != "none") == 0
       def may(kind: str, possible: bool): bool = possible and c.kinds.contains(kind)
-      (if (may("crash", me.file != "none")) spent.did(i, "crash", "mishap",
+      (if (may("crash", me.file != "none")) spent.unlocked(i).did(i, "crash", "mishap",
         { ...FRESH, pc: Done, health: "dead", file: me.file, order: if (me.file == "ticket") me.order else 0 }) else [])
       .concat(if (may("hang", me.file != "none" and me.health == "ok"))
         spent.did(i, "hang", "mishap", { ...me, health: "hung" }) else [])
@@ -159,28 +181,32 @@ module queue {
       .concat(if (may("delete", me.file != "none"))
         spent.withoutFile(i).did(i, "delete", "mishap", { ...me, file: "none" }) else [])
       .concat(if (may("noQueue", me.pc == Mkdir or me.pc == Create))
-        { ...spent, directory: q.directory and not(c.fine and tidied) }.did(i, "noQueue", "mishap", { ...me, pc: Try }) else [])
+        spent.did(i, "noQueue", "mishap", if (me.pc == Create and c.has("tidy")) tidying(c, false, "try") else { ...me, pc: Try })
+        else [])
     }
 
   /// The first holder closes or is killed; an open that does not wait passes the queue.
   pure def outsiders(c: QueueConfig, q: Queue): List[Move[Queue]] =
-    if (q.outsider) [{ who: "outsider", name: "close", result: "ok", after: { ...q, outsider: false } }]
-    else if (q.mishaps > 0 and c.kinds.contains("pass") and isFree(q))
-      [{ who: "outsider", name: "pass", result: "mishap", after: { ...q, outsider: true, mishaps: q.mishaps - 1 } }]
+    if (q.outsider) [{ who: "outsider", name: "close", result: "ok", after: { ...q, outsider: false, lock: "" } }]
+    else if (q.mishaps > 0 and c.kinds.contains("pass") and q.lock == "")
+      [{ who: "outsider", name: "pass", result: "mishap", after: { ...q, outsider: true, lock: "outsider", mishaps: q.mishaps - 1 } }]
     else []
 
   // The properties.
 
+  /// At most one has been told that it has the path. No move reads this: each asks only the lock.
   pure def oneHolder(q: Queue): bool = q.count(x => x.holds) + (if (q.outsider) 1 else 0) <= 1
 
   /// A waiter is cleared to try only if no healthy one had a ticket before it came, has an earlier
-  /// ticket, or has drawn an earlier order and has yet to rename its doorway.
+  /// ticket, or has drawn an earlier order and has yet to rename its doorway. One that has lost
+  /// its ticket may finish the look that it has begun, with its one try, and begins no other.
   pure def inOrder(m: Move[Queue]): bool =
-    m.result != "cleared" or {
+    not(Set("first", "kept").contains(m.result)) or {
       val q = m.after
       val i = NUMBERS.get(m.who)
-      q.those(x => x.health == "ok" and x.file != "none" and x.order > 0).forall(j =>
-        j == i or (q.waiters[i].file == "ticket" and q.precedes(i, j) and not(q.waiters[i].elders.contains(j))))
+      val others = q.those(x => x.health == "ok" and x.file != "none" and x.order > 0).exclude(Set(i))
+      if (q.waiters[i].file != "ticket") m.result == "first" or others == Set()
+      else m.result == "kept" or others.forall(j => q.precedes(i, j) and not(q.waiters[i].elders.contains(j)))
     }
 
   /// The last one out removes the directory, unless a dead waiter's file came too late to be swept.

@@ -4,7 +4,7 @@ module queue_check {
   import queue.* from "./queue"
 
   pure val PC_NUMBER = numbered(
-    [Arrive, Mkdir, Create, LockDoorway, Draw, Rename, SeeDoorways, Wait, Check, Try, Leave, Rmdir, Holding, Done])
+    [Arrive, Mkdir, Create, LockDoorway, Draw, Rename, SeeDoorways, Wait, Try, Check, Leave, Rmdir, RmdirAgain, Holding, Done])
 
   pure def key(q: Queue): (Queue, List[int]) = (q, q.waiters.foldl([], (list, x) => list.append(PC_NUMBER.get(x.pc))))
 
@@ -40,7 +40,14 @@ module queue_check {
   run withoutDeadSweepTest = needs(TWO_COARSE, Set("crash"), "sweepDead", "allServed")
   run withoutHungSweepTest = needs(TWO_COARSE, Set("hang"), "sweepHung", "allServed")
   run withoutLockTest = needs(TWO_COARSE, Set("hang"), "lock", "oneHolder")
+  run withoutKeepLockTest = needs(TWO_COARSE, Set("hang"), "keepLock", "oneHolder")
   run withoutTidyTest = needs(TWO, Set("noQueue"), "tidy", "nothingLeft")
+
+  // What `twoWaitersTest` visits, for the replay.
+
+  var graph: Graph[Queue]
+
+  run queueGraph = graph' = chart([start(TWO)], q => moves(TWO, q), q => key(q))
 
   // The same moves as a state machine, for `quint run` and for the scenarios below.
 
@@ -64,9 +71,9 @@ module queue_check {
 
   /// A is first and then stops. B passes it and wins. A wakes, and queues again.
   run hungWaiterIsPassedTest =
-    init.then(does("A", ["arrive", "try"].concat(ENTER).append("hang")))
-      .then(does("B", ["arrive"].concat(ENTER).concat(["sweep", "scan", "check"])))
+    init.then(does("A", ["arrive", "try"].concat(ENTER).concat(["try", "hang"])))
+      .then(does("B", ["arrive"].concat(ENTER).concat(["sweep", "scan"])))
       .then(does("outsider", ["close"])).then(does("B", ["try"]))
-      .then(does("A", ["check"].concat(ENTER)))
+      .then(does("A", ["check", "rmdir"].concat(ENTER)))
       .expect(state.waiters[1].holds and state.waiters[0].order == 3 and state.waiters[0].blockers == Set(1))
 }
