@@ -1,15 +1,17 @@
 SEED ?= 1
 # The percentage of the tour that `verify` replays.
 SHARE ?= 4
+# The same for the tours of the queue, Guard and the handover.
+MODEL_SHARE ?= 1
 # PEER is the command of somebody else's peer, to be replayed in place of ours.
 export PEER
-# RUN selects tests, as `go test -run` does. TRACE replays one trace and nothing else.
-RUN ?= $(if $(TRACE)$(PEER),^TestReplay$$)
+# RUN selects tests, as `go test -run` does. TRACE or WALK replays that one and nothing else.
+RUN ?= $(if $(TRACE)$(PEER),^TestReplay$$,$(if $(WALK),^TestModel(Queue|Guard|Handover)$$))
 
 ROOT := ../..
 GRAPH_DIR := build/graphs
 TRACE_DIR := build/traces/$(SEED)
-MODELS := listener
+MODELS := listener handover queue guard
 SPEC := $(wildcard $(ROOT)/spec/*.qnt) $(ROOT)/spec/Makefile $(ROOT)/spec/package-lock.json
 
 .PHONY: verify verify-whole peers exports
@@ -19,10 +21,11 @@ verify: $(if $(PEER),,peers)
 	$(MAKE) -C $(ROOT)/spec node_modules/.package-lock.json
 	$(MAKE) --no-print-directory -j2 exports
 	go test -count=1 -timeout=2h -run='$(RUN)' -peers=$(ROOT)/build/peers -peer="$$PEER" \
-		-graphs=$(ROOT)/$(GRAPH_DIR) -traces=$(ROOT)/$(TRACE_DIR) -seed=$(SEED) -share=$(SHARE) -only='$(TRACE)'
+		-graphs=$(ROOT)/$(GRAPH_DIR) -traces=$(ROOT)/$(TRACE_DIR) -seed=$(SEED) -share=$(SHARE) -only='$(TRACE)' \
+		-model-share=$(MODEL_SHARE) -model-walk='$(WALK)'
 
 verify-whole:
-	$(MAKE) --no-print-directory verify SHARE=100
+	$(MAKE) --no-print-directory verify SHARE=100 MODEL_SHARE=10
 
 peers:
 	$(MAKE) -C $(ROOT)/conformance peers

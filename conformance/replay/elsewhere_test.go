@@ -14,6 +14,8 @@ var (
 	_ = flag.Int("share", 100, "unused here")
 	_ = flag.String("traces", "", "unused here")
 	_ = flag.String("only", "", "unused here")
+	_ = flag.Float64("model-share", 1, "unused here")
+	_ = flag.String("model-walk", "", "unused here")
 	_ = flag.Uint64("seed", 1, "unused here")
 )
 

@@ -32,6 +32,8 @@ type classifier struct {
 	probe   string // the socket of the latest connect
 	probing bool   // the datagram found a file, so the next socket is the stream probe
 	retry   bool   // the no-follow chmod is unavailable, so the next lstat is its fallback's
+
+	guard guardState
 }
 
 // classify returns no step for a call that is not the protocol's business.
@@ -72,6 +74,7 @@ func (k *classifier) answered(c *Call, errno unix.Errno) {
 	if !c.Main || waiting[c.Step] {
 		return
 	}
+	k.guardAnswered(c.Step, errno)
 	k.last, k.probing = c.Step, false
 	// Seccomp does not show results, but with everybody at rest they can be foreseen.
 	switch c.Step {
@@ -125,15 +128,17 @@ func (k *classifier) onPath(c *trap.Call) (Step, bool) {
 
 func (k *classifier) lstat() (Step, bool) {
 	switch {
-	case k.last == Bind:
+	case k.last == Bind && (k.bound || !k.guard.running):
 		return CheckBound, true
 	case k.retry:
 		return Chmod, false
+	case k.guard.running && !k.guard.abandoned:
+		return CheckSocket, true
 	case !k.bound:
 		return Lstat, true
 	case k.last == Receive || k.last == CheckOffer:
 		return CheckOffer, true
-	case k.last == ListenAgain || k.last == Offer && k.request == "listen":
+	case k.last == ListenAgain || (k.last == Offer || k.last == KeepSpare) && k.request == "listen":
 		return CheckSpare, true
 	}
 	return CheckSocket, true
@@ -156,7 +161,7 @@ func (k *classifier) onLock(c *trap.Call) (Step, bool) {
 	case trap.Stat, trap.Read, trap.Write, trap.Control:
 		switch {
 		case c.Path != "" && c.Follows:
-		case c.Path != "" && k.last == Flock && k.hasLock():
+		case c.Path != "" && (k.last == Flock && k.hasLock() || k.last == CheckSocket && k.guard.running):
 			return CheckLock, true
 		case c.Path != "" || k.last == Flock:
 			return Explain, false

@@ -38,8 +38,8 @@ type Descriptor struct {
 }
 
 // Descriptors returns what the peer's requests have left open, which is exact while it
-// is at rest. That leaves out clients' connections, which it closes in its own time, and
-// the nameless pairs by which a runtime wakes itself.
+// is at rest. That leaves out clients' connections, which it closes in its own time, as
+// it does a socket that its guard has replaced, and the nameless pairs by which a runtime wakes itself.
 func (in *Instance) Descriptors() ([]Descriptor, error) {
 	if in.Dead() || in.names.path == "" {
 		return nil, nil
@@ -50,7 +50,7 @@ func (in *Instance) Descriptors() ([]Descriptor, error) {
 		d := Descriptor{Target: target}
 		var err error
 		switch {
-		case in.idle[fd] == target:
+		case in.idle[fd] == target || in.retired(target):
 			continue
 		case isSocket(target):
 			var s socket

@@ -30,6 +30,9 @@ type Instance struct {
 	op     string
 	paused chan *Call
 	idle   map[int]string // its descriptors before any request
+	ending bool           // Abandon was called
+	// guardEnds is set while a close has a guard's reply coming, as well as its own.
+	guardEnds bool
 
 	mu    sync.Mutex
 	names classifier
@@ -84,6 +87,9 @@ func (in *Instance) Begin(r peer.Request) error {
 		in.names = classifier{pid: in.PID(), path: *r.Path}
 	}
 	in.names.request = r.Op
+	if r.Op == "guard" {
+		in.names.guard.running, in.names.guard.serving = true, in.names.server
+	}
 	in.mu.Unlock()
 	in.op, in.Calls, in.Reply = r.Op, nil, peer.Reply{}
 	if err := in.peer.Send(r); err != nil {
@@ -128,6 +134,16 @@ func (in *Instance) RunUntil(stop func(*Call) bool) error {
 
 // Finish runs the request to its end.
 func (in *Instance) Finish() error { return in.RunUntil(func(*Call) bool { return false }) }
+
+// Abandon ends the peer's input, so that it gives up its wait and exits. It notices in its
+// own time, and its calls are paused as before. Once it has exited, it is Dead.
+func (in *Instance) Abandon() {
+	in.ending, in.op = true, ""
+	go in.peer.End() //nolint:errcheck // the conformance suite judges how a peer ends
+}
+
+// Abandoned reports whether Abandon was called.
+func (in *Instance) Abandoned() bool { return in.ending }
 
 // Deafen makes the peer's accepts find no client from now on, so that clients stay queued.
 func (in *Instance) Deafen() {
@@ -190,8 +206,16 @@ func (in *Instance) rest() error {
 		}
 		return nil
 	case in.Reply = <-in.peer.Replies(in.op):
+		if in.guardEnds {
+			in.guardEnds = false
+			_, err := in.peer.Await("guard")
+			return err
+		}
 		return nil
 	case <-in.peer.Done():
+		if in.ending {
+			return in.Kill()
+		}
 		var err error
 		in.Reply, err = in.peer.Await(in.op) // the error carries what it printed
 		return err

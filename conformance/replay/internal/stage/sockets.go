@@ -29,6 +29,9 @@ func (k *classifier) newSocket(c *trap.Call) Step {
 // onSocket names a call on a socket's descriptor. Accept and recvmsg bring sockets that
 // no earlier call has shown, so the kernel is asked what those are.
 func (k *classifier) onSocket(c *trap.Call) (Step, bool) {
+	if k.standsAside(c.File) {
+		return "", false
+	}
 	switch c.File {
 	case k.probe:
 		return k.last, false
