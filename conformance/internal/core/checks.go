@@ -48,6 +48,7 @@ var mixedChecks = []check{
 func (t *trial) second(first, second []string) {
 	t.need(t.N == 1)
 	a := t.owner(first)
+	t.finish(a)
 	t.challenger(second)
 	t.keeps(a)
 }
@@ -101,6 +102,7 @@ func (t *trial) raceClose() {
 func (t *trial) raceRestart() {
 	t.need(t.closes)
 	a := t.owner(t.Command)
+	t.finish(a)
 	b := t.heldStarting(t.Command)
 	if !a.Ended() {
 		t.close(a)

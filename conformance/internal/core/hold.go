@@ -84,6 +84,9 @@ func (t *trial) heldClosing(command []string) *instance {
 
 // release lets a held instance go on, and then lets its opponent react.
 func (t *trial) release(in, opponent *instance) {
+	if t.hasListened(opponent) {
+		t.finish(opponent) // if it lost its socket before a chmod, it would exit and hide the theft
+	}
 	in.gate.open()
 	if in.terminated {
 		t.awaitExit(in)
