@@ -5,7 +5,8 @@
 
 #include "call.h"
 
-extern const Function file_functions[], socket_functions[], handover_functions[], name_functions[], spawn_functions[];
+extern const Function file_functions[], socket_functions[], handover_functions[], name_functions[], spawn_functions[],
+    watch_functions[];
 
 typedef struct {
   const Function *function;
@@ -36,7 +37,8 @@ static void end_instance(void *data) {
 }
 
 static bool export_functions(napi_env env, napi_value exports) {
-  const Function *lists[] = {file_functions, socket_functions, handover_functions, name_functions, spawn_functions, NULL};
+  const Function *lists[] = {
+      file_functions, socket_functions, handover_functions, name_functions, spawn_functions, watch_functions, NULL};
   size_t count = 0;
   for (const Function **list = lists; *list; list++) {
     for (const Function *function = *list; function->name; function++) count++;

@@ -11,7 +11,7 @@ import { fileURLToPath } from "node:url";
 import { binaryPath, hostTarget } from "../dist/sys/target.js";
 
 const here = dirname(fileURLToPath(import.meta.url));
-const sources = ["addon.c", "call.c", "files.c", "handover.c", "names.c", "owned.c", "sockets.c", "spawn.c"];
+const sources = ["addon.c", "call.c", "files.c", "handover.c", "names.c", "owned.c", "sockets.c", "spawn.c", "watch.c"];
 const zigTargets = {
   "linux-x64-glibc": "x86_64-linux-gnu.2.17",
   "linux-arm64-glibc": "aarch64-linux-gnu.2.17",

@@ -17,6 +17,7 @@ typedef struct {
   int *fds;
   size_t count, capacity;
   Loan unsettled;  // not yet known to be a server's; its fd is -1 if there is none
+  struct Watch *watches;  // see watch.c
 } Owned;
 
 int *owned_find(const Owned *owned, int fd);

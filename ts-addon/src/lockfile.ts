@@ -16,6 +16,8 @@ export interface LockFile {
   /** What the record says, kept so that a guard can write it again. */
   version?: string;
   released?: boolean;
+  /** The instance that watched for this lock, which is closed after it. */
+  inotify?: number | undefined;
 }
 
 /** Takes the lock without waiting, or throws the refusal. */
@@ -43,7 +45,15 @@ export function record(file: LockFile, version = file.version ?? ""): void {
 export function release(file: LockFile): void {
   if (file.released) return;
   file.released = true;
-  const { path, fd } = file;
+  const { path, inotify } = file;
+  try {
+    unlockAndClose(file);
+  } finally {
+    if (inotify !== undefined) attempt(() => path.sys.close(inotify));
+  }
+}
+
+function unlockAndClose({ path, fd }: LockFile): void {
   writeRecord(path.sys, fd, releasedRecord);
   try {
     // After a bare close, a child between fork and exec would keep the lock held.
@@ -67,6 +77,11 @@ export class Locker {
 
   constructor(path: SocketPath) {
     this.#path = path;
+  }
+
+  /** The file that is kept open, since its lock was held. */
+  get busy(): LockFile | undefined {
+    return this.#file;
   }
 
   /** Returns the file, locked and now the caller's, or undefined if somebody else has the lock. */

@@ -15,6 +15,7 @@ import { Queue } from "./queue.js";
 import { currentServer, findOutdated } from "./replace.js";
 import { find } from "./stop.js";
 import { heartbeatMs } from "./ticket.js";
+import { Watcher } from "./watcher.js";
 
 /** What a standby asks for. */
 export interface Request {
@@ -60,6 +61,8 @@ class Waiter {
   readonly #place: Place;
   readonly #backoff: Backoff;
   readonly #locker: Locker;
+  /** Undefined with a predicate: each reading of the record closes the lock file, which would wake us. */
+  readonly #watcher: Watcher | undefined;
   readonly #version: string;
   readonly #start = performance.now();
   #attempts = 0;
@@ -74,14 +77,21 @@ class Waiter {
   /** Whether an offer was waiting at the last look. */
   #offered = false;
 
-  constructor(path: SocketPath, { signal, isHeir, version }: Request) {
+  constructor(path: SocketPath, { signal, isHeir, replace, version }: Request) {
     this.#path = path;
     this.#version = version;
     this.#queue = new Queue(path);
     this.#place = new Place(this.#queue, { isHeir });
     this.#backoff = new Backoff(signal, { keepsAlive: true });
     this.#locker = new Locker(path);
+    this.#watcher = typeof replace === "function" ? undefined : new Watcher(path, this.#lockClosed);
   }
+
+  /** The event comes just before the lock is free, so the next try may fail, and the one after must be soon. */
+  readonly #lockClosed = (): void => {
+    this.#backoff.reset();
+    this.#backoff.wake();
+  };
 
   /** Becomes the heir, and only then asks the holder to end. */
   replace(holder: Holder): void {
@@ -107,7 +117,9 @@ class Waiter {
       if (!file) return undefined;
       held = file;
       record(file, this.#version);
-      return Promise.resolve(take(file, () => this.#inherit(file)));
+      const taken = take(file, () => this.#inherit(file));
+      this.#watcher?.passTo(file);
+      return Promise.resolve(taken);
     } catch (error) {
       attempt(() => held && release(held));
       if (this.#outlasts(error)) return undefined;
@@ -174,14 +186,22 @@ class Waiter {
     this.#blocker = blocker;
   }
 
-  /** Sleeps longer the further back it is, but never past its next heartbeat. */
+  /** Sleeps until it is worth looking again, but never past its next heartbeat. */
   sleep(): Promise<void> {
+    const { ticket } = this.#place;
+    const ahead = ticket?.aheadAtLastScan() ?? 0;
+    // Only the first in line watches, and only for the lock: a live socket ends with no event.
+    const busy = this.#blocker === "locked" && ahead === 0 ? this.#locker.busy : undefined;
+    if (this.#watcher?.watch(busy)) this.#backoff.reset(); // the holder may have gone just before
     // Two tries close together could both meet a removed queue that is still open. A timer can be 1 ms early.
     if (this.#fullWithoutQueue > 0) return this.#backoff.sleep(pollLimitMs + 1);
-    const { ticket } = this.#place;
-    const ahead = this.#offered ? 0 : ticket?.aheadAtLastScan();
-    const delay = this.#backoff.next(Math.min(heartbeatMs, pollLimitMs * (ahead || 1)));
-    return this.#backoff.sleep(Math.min(delay, ticket?.untilHeartbeat() ?? delay));
+    const delay = this.#backoff.next(this.#sleepLimit(ahead));
+    return this.#backoff.sleep(Math.min(delay, ticket?.untilHeartbeat() ?? heartbeatMs));
+  }
+
+  #sleepLimit(ahead: number): number {
+    if (this.#watcher?.watching) return 2 * heartbeatMs; // so that, jitter and all, only the heartbeat wakes us
+    return this.#offered || ahead === 0 ? pollLimitMs : Math.min(heartbeatMs, pollLimitMs * ahead);
   }
 
   giveUp(cause: unknown): SolosockError {
@@ -205,6 +225,7 @@ class Waiter {
     this.#backoff.close();
     this.#locker.close();
     this.#place.leave();
+    this.#watcher?.close();
   }
 }
 

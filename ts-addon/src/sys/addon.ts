@@ -31,9 +31,6 @@ export interface Addon {
   send(connection: number, line: string, fd: number): number;
   receive(connection: number): Message | number;
   streamName(fd: number): string | number;
-  /** Linux only. */
-  pidfdOpen(pid: number): number;
-  pidfdSignal(pidfd: number, signal: StopSignal): number;
   lend(fd: number, address: string): number;
   settle(): number;
   reclaim(copy: number, address: string): number;
@@ -43,6 +40,12 @@ export interface Addon {
   groupId(name: string): number;
   userName(uid: number): string;
   strerror(errno: number): string;
+  // The rest are on Linux only.
+  pidfdOpen(pid: number): number;
+  pidfdSignal(pidfd: number, signal: StopSignal): number;
+  inotify(): number;
+  watch(inotify: number, path: string, closed: () => void): number;
+  unwatch(inotify: number): number;
 }
 
 let loaded: Addon | undefined;

@@ -145,6 +145,19 @@ export class System {
     this.#orThrow("pidfd_send_signal", this.#addon.pidfdSignal(pidfd, signal));
   }
 
+  inotify(): number {
+    return this.#orThrow("inotify_init1", this.#addon.inotify());
+  }
+
+  /** Calls `closed` after each close of the file, until `unwatch`. */
+  watch(inotify: number, path: string, closed: () => void): void {
+    this.#orThrow("inotify_add_watch", this.#addon.watch(inotify, path, closed));
+  }
+
+  unwatch(inotify: number): void {
+    this.#addon.unwatch(inotify);
+  }
+
   chown(path: string, gid: number): void {
     fs.lchownSync(path, -1, gid);
   }
