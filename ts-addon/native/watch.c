@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 typedef struct Watch {
@@ -26,6 +27,7 @@ static void *report_closes(void *data) {
   const Watch *watch = data;
   struct pollfd fds[] = {{.fd = watch->inotify, .events = POLLIN}, {.fd = watch->stop, .events = POLLIN}};
   char events[16 * sizeof(struct inotify_event)];
+  prctl(PR_SET_NAME, "solosock");
   for (;;) {
     int ready;
     RETRY(ready, poll(fds, 2, -1));

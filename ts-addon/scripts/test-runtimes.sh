@@ -30,7 +30,7 @@ for major in 22 24; do
 	(cd "$package" && "$node" --test --test-reporter=dot --test-force-exit --test-timeout=120000 test/*.test.mjs)
 done
 
-cp "$package/test/fixtures/runtime.mjs" .
+cp "$package/test/fixtures/runtime.mjs" "$package/test/fixtures/watch.mjs" .
 bun=$(find_other bun 1.5.0)
 echo "bun $("$bun" --version)"
 "$bun" runtime.mjs "$work/bun.sock" | grep -x ok
@@ -38,6 +38,10 @@ echo "bun $("$bun" --version)"
 deno=$(find_other deno 2.9.6)
 "$deno" --version | head -n 1
 "$deno" run --allow-all runtime.mjs "$work/deno.sock" | grep -x ok
+if [ "$(uname)" = Linux ]; then
+	"$bun" watch.mjs "$work/bun.sock"
+	"$deno" run --allow-all watch.mjs "$work/deno.sock"
+fi
 
 # Each bundle is run away from the tree that it was built in, and with that tree gone.
 esbuild=$(find_other esbuild 0.25.10)

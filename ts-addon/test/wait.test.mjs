@@ -123,7 +123,8 @@ test("waiters in one thread are served in the order of their calls", async (t) =
   assert.deepEqual(filesBeside(path), ["s.lock"]);
 });
 
-test("the first in line notices a released lock within 50 ms", async (t) => {
+// On Linux an event wakes it, which watch.test.mjs tests.
+test("the first in line notices a released lock within 50 ms", { skip: process.platform === "linux" }, async (t) => {
   const advance = stageClock(t);
   const path = scratch(t);
   const lock = tryLock(path);
