@@ -16,8 +16,8 @@ export interface LockFile {
   /** What the record says, kept so that a guard can write it again. */
   version?: string;
   released?: boolean;
-  /** The instance that watched for this lock, which is closed after it. */
-  inotify?: number | undefined;
+  /** What watched for this lock. It is closed after the lock, since closing it sooner would delay the takeover. */
+  watcher?: { close(): void } | undefined;
 }
 
 /** Takes the lock without waiting, or throws the refusal. */
@@ -45,11 +45,10 @@ export function record(file: LockFile, version = file.version ?? ""): void {
 export function release(file: LockFile): void {
   if (file.released) return;
   file.released = true;
-  const { path, inotify } = file;
   try {
     unlockAndClose(file);
   } finally {
-    if (inotify !== undefined) attempt(() => path.sys.close(inotify));
+    file.watcher?.close();
   }
 }
 

@@ -8,7 +8,7 @@ import { inherit, type Spare } from "./handover.js";
 import type { Holder } from "./holder.js";
 import { inspectSocket, peekRecord } from "./inspect.js";
 import { Locker, type LockFile, record, release } from "./lockfile.js";
-import { holderOf } from "./owner.js";
+import { holderOf, pidNamespace } from "./owner.js";
 import type { SocketPath } from "./path.js";
 import { Place } from "./place.js";
 import { Queue } from "./queue.js";
@@ -62,7 +62,7 @@ class Waiter {
   readonly #backoff: Backoff;
   readonly #locker: Locker;
   /** Undefined with a predicate: each reading of the record closes the lock file, which would wake us. */
-  readonly #watcher: Watcher | undefined;
+  #watcher: Watcher | undefined;
   readonly #version: string;
   readonly #start = performance.now();
   #attempts = 0;
@@ -85,6 +85,7 @@ class Waiter {
     this.#backoff = new Backoff(signal, { keepsAlive: true });
     this.#locker = new Locker(path);
     this.#watcher = typeof replace === "function" ? undefined : new Watcher(path, this.#lockClosed);
+    pidNamespace(); // the record needs it, and the first call is too slow to leave to the takeover
   }
 
   /** The event comes just before the lock is free, so the next try may fail, and the one after must be soon. */
@@ -118,7 +119,9 @@ class Waiter {
       held = file;
       record(file, this.#version);
       const taken = take(file, () => this.#inherit(file));
-      this.#watcher?.passTo(file);
+      file.watcher = this.#watcher;
+      this.#watcher?.watch(undefined);
+      this.#watcher = undefined;
       return Promise.resolve(taken);
     } catch (error) {
       attempt(() => held && release(held));

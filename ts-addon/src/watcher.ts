@@ -36,13 +36,7 @@ export class Watcher {
     return this.#watching;
   }
 
-  /** Leaves the instance to the lock's release. Closing it so soon after its watch takes the kernel milliseconds. */
-  passTo(held: LockFile): void {
-    this.watch(undefined);
-    held.inotify = this.#inotify;
-    this.#inotify = undefined;
-  }
-
+  /** It takes the kernel milliseconds if the watch has only just ended. A second call does nothing. */
   close(): void {
     this.watch(undefined);
     const inotify = this.#inotify;

@@ -2,13 +2,13 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { closeSync, openSync } from "node:fs";
+import { closeSync, openSync, unlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
-import { inspect, takeOver, tryLock, waitLock } from "solosock";
+import { inspect, takeOver, tryLock, waitListener, waitLock } from "solosock";
 import { loadAddon } from "../dist/sys/addon.js";
 import { System } from "../dist/sys/system.js";
-import { foreign, openDescriptors, packageDir, run, scratch, stageClock } from "./support.mjs";
+import { foreign, named, openDescriptors, packageDir, run, scratch, stageClock } from "./support.mjs";
 
 const addon = loadAddon("");
 
@@ -120,6 +120,20 @@ describe("inotify", { skip: process.platform !== "linux" }, () => {
     assert.equal(closed().includes(inotify), false);
     await lock.close();
     assert.equal(closed().at(-1), inotify);
+  });
+
+  test("a guard that moves to a new lock file closes the instance once", async (t) => {
+    const path = scratch(t);
+    const holder = tryLock(path);
+    const instances = spy(t, "inotify");
+    const waiting = waitListener(named("B"), path);
+    await holder.close();
+    const listener = await waiting;
+    const closes = spy(t, "close");
+    unlinkSync(`${path}.lock`);
+    await Promise.all([listener.guard(), listener.close()]);
+    const inotify = instances.calls[0].result;
+    assert.equal(closes.calls.filter((call) => call.arguments[0] === inotify).length, 1);
   });
 
   test("a watch takes no thread of libuv's pool, and does not hold up process.exit", async (t) => {
