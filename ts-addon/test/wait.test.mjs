@@ -123,8 +123,8 @@ test("waiters in one thread are served in the order of their calls", async (t) =
   assert.deepEqual(filesBeside(path), ["s.lock"]);
 });
 
-// On Linux an event wakes it, which watch.test.mjs tests.
-test("the first in line notices a released lock within 50 ms", { skip: process.platform === "linux" }, async (t) => {
+test("without inotify, the first in line notices a released lock within 50 ms", async (t) => {
+  t.mock.method(System.prototype, "inotify", failWith("EMFILE"));
   const advance = stageClock(t);
   const path = scratch(t);
   const lock = tryLock(path);

@@ -58,25 +58,22 @@ describe("inotify", { skip: process.platform !== "linux" }, () => {
     await (await waiting).close();
   });
 
-  for (const call of ["inotify", "watch"]) {
-    test(`a standby whose ${call} call fails polls, and leaks nothing`, async (t) => {
-      const advance = stageClock(t);
-      const path = scratch(t);
-      const unlock = holdQuietly(t, path);
-      const before = openDescriptors();
-      const { watch } = System.prototype;
-      const { mock } = t.mock.method(System.prototype, call, function (inotify, name, closed) {
-        if (call === "inotify") throw new Error("EMFILE");
-        watch.call(this, inotify, `${name}.missing`, closed);
-      });
-      const waiting = waitLock(path);
-      await advance(1100);
-      unlock();
-      await advance(50);
-      await (await waiting).close();
-      assert.deepEqual([mock.callCount(), openDescriptors()], [1, before]);
+  test("a standby whose watch is refused polls, and leaks nothing", async (t) => {
+    const advance = stageClock(t);
+    const path = scratch(t);
+    const unlock = holdQuietly(t, path);
+    const before = openDescriptors();
+    const { watch } = System.prototype;
+    const { mock } = t.mock.method(System.prototype, "watch", function (inotify, name, closed) {
+      watch.call(this, inotify, `${name}.missing`, closed);
     });
-  }
+    const waiting = waitLock(path);
+    await advance(1100);
+    unlock();
+    await advance(50);
+    await (await waiting).close();
+    assert.deepEqual([mock.callCount(), openDescriptors()], [1, before]);
+  });
 
   test("only the first in line watches, and giving up closes everything at once", async (t) => {
     const advance = stageClock(t);
