@@ -110,7 +110,8 @@ class Listener:
                 bound = os.lstat(path)
             except OSError:
                 # We cannot tell whose file is there, so it may go only if it is stale.
-                self.socket.close()
+                with suppress(OSError):
+                    self.socket.close()
                 with suppress(Error):
                     self._probe()
                 raise

@@ -94,6 +94,10 @@ func (k *classifier) answered(c *Call, errno unix.Errno) {
 }
 
 func (k *classifier) onPath(c *trap.Call) (Step, bool) {
+	// A C library may chmod through an O_PATH descriptor. Its open is what finds the file.
+	if c.Op == trap.Open && c.OpenFlags()&unix.O_PATH != 0 || c.Path == "" && k.last == Chmod {
+		return Chmod, c.Op == trap.Open
+	}
 	switch c.Op {
 	case trap.Connect:
 		k.probe = c.File
