@@ -24,6 +24,10 @@ const TIMEOUT: Option<Duration> = Some(Duration::from_secs(30));
 
 fn main() -> ExitCode {
     let subcommand = env::args().nth(1).unwrap_or_default();
+    if !["", "daemon", "status", "stop"].contains(&subcommand.as_str()) {
+        eprintln!("ondemand: unknown subcommand {subcommand:?}: give status, stop or none");
+        return ExitCode::FAILURE;
+    }
     if let Err(error) = version().and_then(|version| glue::run(&subcommand, version)) {
         eprintln!("ondemand: {error}");
         return ExitCode::FAILURE;
