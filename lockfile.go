@@ -79,6 +79,15 @@ func (l *locker) explain(err error) error {
 	return err
 }
 
+// holder returns whom the record names. It reads the file that l has open, if any,
+// because closing another descriptor for it would wake a watcher.
+func (l *locker) holder() *Owner {
+	if l.open == nil {
+		return recordedHolder(l.path)
+	}
+	return readOwner(l.open.file)
+}
+
 func (l *locker) close() {
 	if l.open != nil {
 		_ = l.open.file.Close()

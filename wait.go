@@ -116,7 +116,7 @@ func (w *waiter) refuseIfUpToDate() error {
 	if w.settings.outdated == nil {
 		return nil
 	}
-	owner := recordedHolder(w.path)
+	owner := w.locker.holder()
 	if owner == nil || (*w.settings.outdated)(owner.Version) {
 		return nil
 	}

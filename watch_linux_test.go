@@ -35,3 +35,19 @@ func TestWatcherSleepIsCancelled(t *testing.T) {
 		t.Error("reported an event")
 	}
 }
+
+// A waiter with a predicate reads the record at each look. If it opened the lock file to
+// do that, its own close would wake it, and it would spin.
+func TestReadingTheHoldersVersionWakesNobody(t *testing.T) {
+	sock := sockPath(t)
+	holder, err := TakeOver(t.Context(), sock, WithVersion("2"))
+	must(t, err)
+	defer holder.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	defer cancel()
+	looks := 0
+	_, err = WaitListener(ctx, sock, WithReplaceIf(func(string) bool { looks++; return false }))
+	if err == nil || looks > 50 {
+		t.Errorf("looked %d times, and got %v", looks, err)
+	}
+}
