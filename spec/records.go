@@ -1,4 +1,4 @@
-// Package spec gives the conformance suite the files of this directory, so that it runs outside a checkout.
+// Package spec gives tests the files of this directory, so that they run outside a checkout.
 package spec
 
 import _ "embed"

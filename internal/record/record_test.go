@@ -2,12 +2,11 @@ package record
 
 import (
 	"encoding/json"
-	"errors"
-	"os"
 	"strings"
 	"testing"
 
 	"github.com/solosock/solosock/internal/testenv"
+	"github.com/solosock/solosock/spec"
 )
 
 func TestRecordCutAtTheLimitIsNotMisread(t *testing.T) {
@@ -54,9 +53,8 @@ func TestFirstLine(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	data, err := os.ReadFile("../../spec/records.json")
 	var vectors []struct{ Text string }
-	testenv.Must(f, errors.Join(err, json.Unmarshal(data, &vectors)))
+	testenv.Must(f, json.Unmarshal(spec.Records, &vectors))
 	for _, v := range vectors {
 		f.Add([]byte(v.Text))
 	}
