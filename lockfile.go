@@ -85,7 +85,7 @@ func (l *locker) holder() *Owner {
 	if l.open == nil {
 		return recordedHolder(l.path)
 	}
-	return readOwner(l.open.file)
+	return asHolder(readOwner(l.open.file))
 }
 
 func (l *locker) close() {
