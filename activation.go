@@ -32,7 +32,7 @@ func activated(calls *seam, p path) bool {
 // passedSocket finds p's socket among those in LISTEN_FDS, and keeps it from child
 // processes. It compares files, not names, since /var/run and /run spell one path.
 func passedSocket(calls *seam, p path) (fd int, id sys.FileID, ok bool) {
-	if os.Getenv("LISTEN_PID") != strconv.Itoa(os.Getpid()) {
+	if pid := os.Getenv("LISTEN_PID"); pid == "" || pid != strconv.Itoa(os.Getpid()) {
 		return 0, sys.FileID{}, false // they were meant for our parent, if for anybody
 	}
 	count, err := strconv.ParseUint(os.Getenv("LISTEN_FDS"), 10, 16)

@@ -3,7 +3,6 @@ package solosock
 import (
 	"os"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/solosock/solosock/internal/escape"
@@ -110,12 +109,15 @@ func writeRecord(f sys.File, info sys.FileInfo, text string) {
 		}
 	}
 	// Padding costs a fifth of what truncating does, and readers never see it empty.
+	data := append(make([]byte, 0, 128), text...)
 	if info.Size > record.Max {
 		_ = f.Truncate()
-	} else if short := int(info.Size) - len(text); short > 0 {
-		text += strings.Repeat("\n", short)
+	} else {
+		for len(data) < int(info.Size) {
+			data = append(data, '\n')
+		}
 	}
-	_ = f.WriteStart([]byte(text))
+	_ = f.WriteStart(data)
 }
 
 func readRecord(f sys.File) (record.Record, bool) {

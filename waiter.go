@@ -54,6 +54,7 @@ func (w *waiter) wait(ctx context.Context) (*Lock, error) {
 	}
 	start := time.Now()
 	defer w.leave()
+	sys.PIDNamespace() // the record needs it, and only the first answer is slow
 	if w.settings.replace {
 		if err := w.replace(ctx); err != nil {
 			return nil, err

@@ -53,15 +53,17 @@ func (r Record) IsLocal(to Reader) bool {
 }
 
 func (r Record) String() string {
-	pidns, version := "", ""
-	if r.Version != "" {
-		version = "\nversion=" + r.Version
-	}
+	text := append(make([]byte, 0, 128), Header+"\npid="...)
+	text = strconv.AppendInt(text, int64(r.PID), 10)
+	text = append(append(text, "\nhost="...), r.Host...)
 	if r.PIDNamespace != 0 {
-		pidns = "\npidns=" + strconv.FormatUint(r.PIDNamespace, 10)
+		text = strconv.AppendUint(append(text, "\npidns="...), r.PIDNamespace, 10)
 	}
-	return Header + "\npid=" + strconv.Itoa(r.PID) + "\nhost=" + r.Host + pidns +
-		"\nsince=" + strconv.FormatInt(r.Since, 10) + version + "\n"
+	text = strconv.AppendInt(append(text, "\nsince="...), r.Since, 10)
+	if r.Version != "" {
+		text = append(append(text, "\nversion="...), r.Version...)
+	}
+	return string(append(text, '\n'))
 }
 
 // Parse reports false for a released record and for anything malformed.
