@@ -55,7 +55,8 @@ func (in *Instance) Descriptors() ([]Descriptor, error) {
 		case isSocket(target):
 			var s socket
 			s, err = examine(in.PID(), fd)
-			if s.state == Connected && (s.name == in.names.path || s.name+s.peer == "") {
+			// A client's connection may be to the path of an earlier scene.
+			if s.state == Connected && s.peer == "" && !strings.Contains(s.name, ".queue/") {
 				continue
 			}
 			d.State = s.state
