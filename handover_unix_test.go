@@ -228,7 +228,10 @@ func TestOfferOutlastsARefusalAndTheTicket(t *testing.T) {
 	if _, err := heir.try(); !errors.Is(err, sys.ErrBusy) {
 		t.Fatalf("got %v", err)
 	}
-	must(t, errors.Join(starter.Close(), os.RemoveAll(p.queueDir())))
+	must(t, starter.Close())
+	if err := os.RemoveAll(p.queueDir()); !errors.Is(err, unix.ENOTEMPTY) { // NFS keeps an open file, renamed
+		must(t, err)
+	}
 	heir.queueUp()
 	succeed(t, heir, true)
 }
