@@ -23,7 +23,13 @@ func scratch(t *testing.T) (dir, path string) {
 	check(t, err)
 	t.Cleanup(func() {
 		_ = os.Chmod(dir, 0o700)
-		eventually(t, func() error { return os.RemoveAll(dir) }) // see onNFS
+		eventually(t, func() error {
+			// NFS cannot remove a file that a peer, which may outlast this directory, has open.
+			if err := os.RemoveAll(dir); !errors.Is(err, unix.EBUSY) {
+				return err
+			}
+			return nil
+		})
 	})
 	return dir, dir + "/s"
 }

@@ -85,7 +85,12 @@ func testStopRefusesAProcessThatOnlyTookTheLock(t *testing.T) {
 	check(t, err)
 	write(t, path+".lock", localRecord(pid))
 	each(t, func(t *testing.T, impl implementation) {
-		impl.start(t, "S").refuses(peer.Stop(path).WithKillAfter(time.Millisecond), cannotStop(path, onlyTookTheLock(pid)))
+		s, why := impl.start(t, "S"), onlyTookTheLock(pid)
+		// On btrfs the table's line counts only if that process has the file open.
+		if s.call(peer.Inspect(path)).Lock == "unknown" {
+			why = unseen
+		}
+		s.refuses(peer.Stop(path).WithKillAfter(time.Millisecond), cannotStop(path, why))
 		equal(t, "the process was signalled", askedToEnd(t, procOf(pid)), false)
 	})
 }

@@ -41,7 +41,7 @@ var mutants = []mutant{
 	{"unlink before unlock", "TestCloseUnlinksUnderTheLock", "lock.go", "l.closeListener(false), l.held.release()", "l.held.release(), l.closeListener(false)"},
 	{"a fixed working directory", "TestPathThatFitsOnlyAsRelative", "path.go", "cwd != p.cwd", `cwd == ""`},
 	{"the doorway", "TestDoorwayHoldsLaterWaitersBack", "internal/queue/ticket.go", "return e.doorway }", "return false }"},
-	{"passing a hung waiter", "TestHungWaiterIsPassedAndNotices", "internal/queue/queue.go", "before.Sub(info.ModTime) <= hungAfter", "!before.IsZero()"},
+	{"passing a hung waiter", "TestHungWaiterIsPassedAndNotices", "internal/queue/queue.go", "before.Sub(info.ModTime) <= HungAfter", "!before.IsZero()"},
 	{"others' queue files", "TestQueueSparesOtherFiles", "internal/queue/queue.go", " && info.Size == 0", ""},
 	{"a failed scan is no first place", "TestFailedScanCostsTheTicket", "waiter.go", "if err != nil {\n\t\tw.leaveQueue()", "if err != nil && false {\n\t\tw.leaveQueue()"},
 	{"waiting out a full disk", "TestStandbysGiveBackTheLastInode", "waiter.go", "queued || w.queue.Exists()", "false"},
