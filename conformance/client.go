@@ -119,6 +119,7 @@ func testClientSaysWhyItCouldNotStartTheDaemon(t *testing.T) {
 
 // C starts D; A takes the lock; D exits; A listens.
 func testClientWaitsForWhoeverBeatItsDaemon(t *testing.T) {
+	needLocalRecords(t)
 	eachAtOnce(t, func(t *testing.T, impl implementation) {
 		s, c, a := newSite(t), impl.start(t, "C"), impl.other().start(t, "A")
 		c.send(s.startingPeer(impl, atGate))
@@ -153,6 +154,7 @@ func testClientWaitsForADaemonThatWaitsForItsState(t *testing.T) {
 // Each of these puts something in a client's way, and returns how that is described.
 var hindrances = map[string]func(*testing.T, *site, implementation) string{
 	"a holder": func(t *testing.T, s *site, impl implementation) string {
+		needLocalRecords(t)
 		a := impl.start(t, "A")
 		a.must(peer.Lock(s.path))
 		return a.asHolder() + " holds the lock but does not accept"

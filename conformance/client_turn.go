@@ -88,6 +88,7 @@ func testStoppedClientHoldsNobodyUp(t *testing.T) {
 }
 
 func testClientWithNoTurnToTakeStartsNothing(t *testing.T) {
+	needLocalRecords(t)
 	eachAtOnce(t, func(t *testing.T, impl implementation) {
 		s, a, c := newSite(t), impl.other().start(t, "A"), impl.start(t, "C")
 		makeDir(t, s.path+".start.lock", 0o700)

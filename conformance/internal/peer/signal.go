@@ -34,15 +34,13 @@ func (p *Peer) Kill() {
 
 // Stop sends SIGSTOP and returns once every thread has stopped.
 func (p *Peer) Stop() error {
-	if err := p.Signal(syscall.SIGSTOP); err != nil {
-		return err
-	}
-	for deadline := time.Now().Add(Patience); !stopped(p.target); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			return fmt.Errorf("%s did not stop in %v", p, Patience)
+	for deadline := time.Now().Add(Patience); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		// It is sent each time, since on gVisor one signal can leave a thread running.
+		if err := p.Signal(syscall.SIGSTOP); err != nil || stopped(p.target) {
+			return err
 		}
 	}
-	return nil
+	return fmt.Errorf("%s did not stop in %v", p, Patience)
 }
 
 // Continue undoes Stop.
