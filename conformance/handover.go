@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"fmt"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -71,7 +72,13 @@ func testWaiterForTheLockAloneIsNoHeir(t *testing.T) {
 		c.needPlace()
 		equal(t, "the mode of C's address", accessOf(lstat(t, c.address)).mode, 0o600)
 		equal(t, "B has an address", exists(addressOf(first.ticket)), false)
-		a.findsHeir(path, 0)
+		eventually(t, func() error {
+			first.needPlace() // or C is rightly the heir
+			if pid := a.must(peer.Inspect(path)).Heir; pid != 0 {
+				return fmt.Errorf("inspection found the heir %d", pid)
+			}
+			return nil
+		})
 		a.offers(first, peer.Close())
 		b.succeeds("wait-lock")
 		equal(t, "the socket exists", exists(path), false)
