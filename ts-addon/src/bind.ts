@@ -10,7 +10,7 @@ export interface Access {
   readonly group: { readonly name: string; readonly gid: number } | undefined;
 }
 
-/** A socket with its final group and mode. */
+/** A listening socket, with its final group and mode. */
 export interface Socket {
   readonly fd: number;
   /** What it was bound to, which for an inherited socket is its first owner's spelling. */
@@ -21,7 +21,7 @@ export interface Socket {
   readonly inherited: boolean;
 }
 
-/** Binds a socket and sets its group and mode; the server listens on it later. A failure leaves nothing. */
+/** Binds a socket, sets its group and mode, and listens. A failure leaves nothing. */
 export function bind(path: SocketPath, access: Access): Socket {
   const { sys } = path;
   const address = path.address();
@@ -36,6 +36,8 @@ export function bind(path: SocketPath, access: Access): Socket {
   const socket = { fd, address, id, access, inherited: false };
   try {
     grant(path, access, id);
+    // The server will listen too, but is slow to the first time, and clients would be refused meanwhile.
+    path.step("listening on", () => sys.listen(fd));
   } catch (error) {
     discard(path, socket);
     throw error;

@@ -1,4 +1,4 @@
-// Puts a bound socket under a net.Server. server.listen(path) cannot keep the guarantees:
+// Puts a listening socket under a net.Server. server.listen(path) cannot keep the guarantees:
 // libuv binds and listens in one step, cuts long paths short, and unlinks by name on close.
 
 import cluster from "node:cluster";
@@ -34,7 +34,7 @@ export function validateServer(path: SocketPath, server: unknown): void {
 }
 
 /**
- * Runs the listen step. The server gets a duplicate, because it closes its descriptor
+ * Has the server accept on the socket. It gets a duplicate, because it closes its descriptor
  * without telling anybody, and ours must stay open until closing has checked the file.
  */
 export async function listen(path: SocketPath, server: Server, socket: Socket): Promise<void> {

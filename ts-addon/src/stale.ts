@@ -20,9 +20,8 @@ export function examine(path: SocketPath): "absent" | "stale" {
   // does not listen yet or whose queue is full, and its server sees no connection.
   for (const type of ["datagram", "stream"] as const) {
     try {
-      path.sys.connect(address, type);
+      if (!path.sys.connect(address, type)) continue;
     } catch (cause) {
-      if (hasCode(cause, "ECONNREFUSED")) continue;
       if (hasCode(cause, "ENOENT")) return "absent";
       if (!hasCode(cause, "EPROTOTYPE", "EAGAIN", "EINPROGRESS")) {
         throw path.refuse("io", `refusing to remove ${path.given}: connect: ${path.sys.describe(cause)}`, cause);

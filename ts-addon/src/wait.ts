@@ -8,10 +8,11 @@ import { inherit, type Spare } from "./handover.js";
 import type { Holder } from "./holder.js";
 import { inspectSocket, peekRecord } from "./inspect.js";
 import { Locker, type LockFile, record, release } from "./lockfile.js";
-import { holderOf, pidNamespace } from "./owner.js";
+import { holderOf, ownRecord } from "./owner.js";
 import type { SocketPath } from "./path.js";
 import { Place } from "./place.js";
 import { Queue } from "./queue.js";
+import { formatRecord } from "./record.js";
 import { currentServer, findOutdated } from "./replace.js";
 import { find } from "./stop.js";
 import { heartbeatMs } from "./ticket.js";
@@ -85,7 +86,7 @@ class Waiter {
     this.#backoff = new Backoff(signal, { keepsAlive: true });
     this.#locker = new Locker(path);
     this.#watcher = typeof replace === "function" ? undefined : new Watcher(path, this.#lockClosed);
-    pidNamespace(); // the record needs it, and the first call is too slow to leave to the takeover
+    formatRecord(ownRecord(version)); // the first call is too slow to leave to the takeover
   }
 
   /** The event comes just before the lock is free, so the next try may fail, and the one after must be soon. */

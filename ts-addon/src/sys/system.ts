@@ -97,8 +97,12 @@ export class System {
     this.#orThrow("bind", this.#addon.bind(fd, address));
   }
 
-  connect(address: string, type: SocketType): void {
-    this.#orThrow("connect", this.#addon.connect(address, type));
+  /** Connects and hangs up. Returns false if it was refused. */
+  connect(address: string, type: SocketType): boolean {
+    const result = this.#addon.connect(address, type);
+    if (result === -constants.errno.ECONNREFUSED) return false;
+    this.#orThrow("connect", result);
+    return true;
   }
 
   /** Returns a connected stream socket, and never blocks. */
