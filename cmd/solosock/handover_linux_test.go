@@ -65,13 +65,6 @@ func keepBusy(t *testing.T, sock, request string) (finish func()) {
 	return func() { done.Store(true); clients.Wait() }
 }
 
-func awaitHeir(t *testing.T, sock string) {
-	t.Helper()
-	testenv.Until(t, "there is an heir", func() bool { st, _ := solosock.Inspect(sock); return st.Heir != 0 })
-}
-
-func hasHeir(s *scene) { awaitHeir(s.T, s.sock) }
-
 // handedToStoppedHeir leaves the socket with an heir that seems to have stopped age ago.
 // The ticket's time is kept there, so the state lasts however slowly the test runs.
 func handedToStoppedHeir(age time.Duration) step {
@@ -79,7 +72,7 @@ func handedToStoppedHeir(age time.Duration) step {
 		ln, err := solosock.OpenListener(s.sock)
 		must(s, err)
 		heir := testenv.Start(s, command("run", "--wait", "10m", s.sock, "--", "true"))
-		hasHeir(s)
+		testenv.AwaitHeir(s, s.sock)
 		freeze(s.T, heir)
 		tickets, _ := filepath.Glob(s.dir + "/*.queue/t.*")
 		touch := func(age time.Duration) { _ = os.Chtimes(tickets[0], time.Time{}, time.Now().Add(-age)) }
@@ -103,7 +96,7 @@ func TestRunReplaceFailsNoRequest(t *testing.T) {
 	old := activated(t, "v0", sock, "--replace") // nobody holds yet
 	awaitAnswer(t, sock, "", "v0")
 	standby := activated(t, "standby", sock, "--wait", "10m")
-	awaitHeir(t, sock)
+	testenv.AwaitHeir(t, sock)
 	defer keepBusy(t, sock, "")()
 	for i := range 8 {
 		name := fmt.Sprint("v", i+1)
@@ -158,7 +151,7 @@ func TestSocketIsNotHandedOverWhileADescendantHasIt(t *testing.T) {
 	script := `exec 5<&0; ` + testenv.Program(t, "bash") + ` -c 'exec 20<&-; read line <&5 &'; echo; exec sleep 600`
 	wrapper, finish := runScript(t, script, sock)
 	heir := testenv.Start(t, command("run", "--wait", "10m", sock, "--", "sh", "-c", `[ -e "$0" ]`, sock+"-gone"))
-	awaitHeir(t, sock)
+	testenv.AwaitHeir(t, sock)
 	must(t, wrapper.Process.Signal(syscall.SIGTERM))
 	wantExit(t, wrapper, 128+15)
 	expect(t, exitInUse, "gave up waiting", "run", "--wait", "1s", sock, "--", "true")
@@ -226,7 +219,7 @@ func TestCleanAndWaitDoNotHarmAHandover(t *testing.T) {
 	ln, err := solosock.OpenListener(sock)
 	must(t, err)
 	heir := activated(t, "heir", sock, "--wait", "10m")
-	awaitHeir(t, sock)
+	testenv.AwaitHeir(t, sock)
 	freeze(t, heir)
 	tickets, _ := filepath.Glob(sock + ".queue/t.*")
 	must(t, os.Chtimes(tickets[0], time.Time{}, time.Now()))
@@ -250,7 +243,7 @@ func TestStatusShowsTheVersionAndTheHeir(t *testing.T) {
 	expect(t, 0, "version:  1.4 \\u202e\n", "status", sock)
 	expect(t, 0, `"heir":null`, "status", "--json", sock)
 	heir := testenv.Start(t, command("run", "--wait", "10m", sock, "--", "true"))
-	awaitHeir(t, sock)
+	testenv.AwaitHeir(t, sock)
 	var r report
 	must(t, json.Unmarshal([]byte(expect(t, 0, "", "status", "--json", sock)), &r))
 	if r.Owner.Version != "1.4 \u202e" || r.Heir == nil || *r.Heir != heir.Process.Pid {

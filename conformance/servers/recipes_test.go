@@ -8,8 +8,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -109,23 +107,11 @@ func TestShutdownHandsOver(t *testing.T) {
 		next, err = solosock.WaitListener(t.Context(), sock)
 		waited <- err
 	}()
-	testenv.Until(t, "the standby is an heir", func() bool { return hasHeir(sock) })
+	testenv.AwaitHeir(t, sock)
 	must(t, old.Shutdown(t.Context()))
 	must(t, <-waited)
 	defer next.Close()
 	if !next.Inherited() {
 		t.Error("the standby bound a new socket")
 	}
-}
-
-// hasHeir reports whether a socket listens in the queue. Its file is there a moment sooner.
-func hasHeir(sock string) bool {
-	const listening = " 00010000 "
-	sockets, _ := os.ReadFile("/proc/net/unix")
-	for line := range strings.Lines(string(sockets)) {
-		if strings.Contains(line, listening) && strings.Contains(line, sock+".queue/") {
-			return true
-		}
-	}
-	return false
 }

@@ -138,6 +138,8 @@ test("an heir that holds an offer can be aborted, and its process exits by itsel
       console.log((await takeOver(process.argv[1], { signal: controller.signal }).catch((error) => error)).code);`;
   const child = run(t, source, path);
   await until(() => inspect(path).heir === child.pid);
+  // The address has a file a moment before it listens. The heir skips this connection.
+  await until(() => new SocketPath(path).sys.connect(heirAddress(path), "stream"));
   await listener.close();
   child.kill("SIGUSR2");
   assert.deepEqual([await child.line(), await child.exited], ["locked", [0, null]]);
