@@ -59,7 +59,7 @@ func Stop(ctx context.Context, sockPath string, opts ...StopOption) error {
 		return err
 	}
 	var pace backoff.Backoff
-	for asked := time.Now(); !h.hasLetGo(); backoff.Sleep(ctx, pace.Next(pollLimit)) {
+	for asked := time.Now(); !h.hasLetGo(); backoff.Sleep(ctx, pace.Next(backoff.PollLimit)) {
 		if ctx.Err() != nil {
 			msg := fmt.Sprintf("gave up stopping %s after %.1fs: pid %d has not let go", p.given, time.Since(start).Seconds(), h.pid)
 			_, owner := inspectLock(realCalls(), p)
@@ -83,9 +83,6 @@ type holder struct {
 	process *sys.Process
 }
 
-// hungAfter is how long an heir may take to claim the lock, or a dying holder to drop it.
-const hungAfter = queue.HungAfter
-
 // pinHolder runs the find and pin steps. It returns nil if nobody holds. A lock that is
 // changing hands looks like one that cannot be vouched for, so a refusal must last to count.
 func pinHolder(ctx context.Context, p path) (*holder, error) {
@@ -108,7 +105,7 @@ func pinHolder(ctx context.Context, p path) (*holder, error) {
 		} else if looked.Sub(since) >= patience {
 			return nil, err
 		}
-		backoff.Sleep(ctx, pace.Next(pollLimit))
+		backoff.Sleep(ctx, pace.Next(backoff.PollLimit))
 	}
 }
 
@@ -122,8 +119,8 @@ func findHolder(p path) (h *holder, patience time.Duration, err error) {
 		if state, _ := socketState(realCalls(), p); state != SocketLive {
 			return nil, 0, nil
 		}
-		if patience = pollLimit; queue.At(p.queueDir(), sys.Lstat).Heir() != 0 {
-			patience = hungAfter
+		if patience = backoff.PollLimit; queue.At(p.queueDir(), sys.Lstat).Heir() != 0 {
+			patience = queue.HungAfter // for the heir to claim the lock
 		}
 		return nil, patience, refuseToStop(p, errors.New("a process that does not hold the lock serves it"))
 	}
@@ -136,14 +133,14 @@ func findHolder(p path) (h *holder, patience time.Duration, err error) {
 	case err == nil:
 		return &holder{path: p, lock: id, pid: claim.PID, process: process}, 0, nil
 	case errors.Is(err, sys.ErrUnseen):
-		return nil, pollLimit, refuseToStop(p, errors.New("its process cannot be seen from here"))
+		return nil, backoff.PollLimit, refuseToStop(p, errors.New("its process cannot be seen from here"))
 	case errors.Is(err, sys.ErrNotHolder):
 		err = fmt.Errorf("pid %d took the lock but does not hold it; a child of it may", claim.PID)
 	default:
 		err = fmt.Errorf("pid %d cannot be examined: %w", claim.PID, err)
 	}
-	if patience = pollLimit; sys.Exiting(claim.PID) {
-		patience = hungAfter
+	if patience = backoff.PollLimit; sys.Exiting(claim.PID) {
+		patience = queue.HungAfter // for it to drop the lock
 	}
 	return nil, patience, refuseToStop(p, err)
 }

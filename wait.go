@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/solosock/solosock/internal/backoff"
+	"github.com/solosock/solosock/internal/queue"
 )
 
 // WaitListener is [OpenListener] for a standby: while the path is in use, it waits.
@@ -68,7 +69,7 @@ func WaitLock(ctx context.Context, sockPath string) (*Lock, error) {
 // replace goes to the front of the queue, and only then asks the holder to end, so that
 // the holder finds its heir.
 func (w *waiter) replace(ctx context.Context) error {
-	patience := time.Now().Add(hungAfter)
+	patience := time.Now().Add(queue.HungAfter)
 	if w.spares(ctx, patience) {
 		return nil
 	}
@@ -97,7 +98,7 @@ func (w *waiter) spares(ctx context.Context, patience time.Time) bool {
 		return false
 	}
 	var pace backoff.Backoff
-	for ; ; backoff.Sleep(ctx, pace.Next(pollLimit)) {
+	for ; ; backoff.Sleep(ctx, pace.Next(backoff.PollLimit)) {
 		if owner := recordedHolder(w.path); owner != nil {
 			return !(*w.settings.outdated)(owner.Version)
 		}

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/solosock/solosock/internal/backoff"
 	"github.com/solosock/solosock/internal/queue"
 	"github.com/solosock/solosock/internal/sys"
 	"github.com/solosock/solosock/internal/testenv"
@@ -108,7 +109,7 @@ func TestDiskThatStaysFullEndsTheWait(t *testing.T) {
 	p := testPath(t)
 	var tries []time.Time
 	err := waitOnFullDisk(t, p, func() bool { tries = append(tries, time.Now()); return true })
-	if !errors.Is(err, unix.ENOSPC) || len(tries) != 2 || tries[1].Sub(tries[0]) < pollLimit {
-		t.Errorf("got %v after tries at %v, want ENOSPC after 2 that are pollLimit apart", err, tries)
+	if !errors.Is(err, unix.ENOSPC) || len(tries) != 2 || tries[1].Sub(tries[0]) < backoff.PollLimit {
+		t.Errorf("got %v after tries at %v, want ENOSPC after 2 that are PollLimit apart", err, tries)
 	}
 }

@@ -41,9 +41,6 @@ const (
 	listening
 )
 
-// pollLimit is the longest sleep of the first in line when no event can wake it.
-const pollLimit = 50 * time.Millisecond
-
 func newWaiter(calls *seam, p path, g goal, set settings) *waiter {
 	return &waiter{calls: calls, path: p, goal: g, settings: set, queue: queue.At(p.queueDir(), calls.lstat), locker: locker{calls: calls, path: p}}
 }
@@ -163,16 +160,16 @@ func (w *waiter) sleep(ctx context.Context, blocker string) {
 		w.blocker = blocker
 		w.backoff.Restart()
 	}
-	limit := pollLimit
+	limit := backoff.PollLimit
 	switch {
 	case w.fullTries > 0:
 		// Two tries close together could both meet a removed queue that is still open.
 		w.watcher.Stop()
-		backoff.Sleep(ctx, pollLimit)
+		backoff.Sleep(ctx, backoff.PollLimit)
 		return
 	case blocker != "":
 		w.watcher.Stop()
-		limit = min(queue.Heartbeat, pollLimit*time.Duration(max(1, w.ticket.Place())))
+		limit = min(queue.Heartbeat, backoff.PollLimit*time.Duration(max(1, w.ticket.Place())))
 	case w.locker.open == nil:
 		// A live socket or a full disk refused us, not the lock. Those end with no event,
 		// and each of our own tries closes the lock file, which would wake us.
@@ -194,7 +191,7 @@ func (w *waiter) sleep(ctx context.Context, blocker string) {
 	case w.watcher.Sleep(ctx, delay):
 		w.backoff.Restart()
 	case time.Now().Before(end): // the watcher's own call failed, and may fail every time
-		backoff.Sleep(ctx, min(time.Until(end), pollLimit))
+		backoff.Sleep(ctx, min(time.Until(end), backoff.PollLimit))
 	}
 }
 

@@ -101,10 +101,8 @@ type call struct {
 	replacing bool    // an outdated holder was serving at that start
 }
 
-const (
-	pollLimit = 50 * time.Millisecond
-	startPoll = 2 * time.Millisecond // how often a client looks for the daemon that it started
-)
+// startPoll is how often a client looks for the daemon that it started.
+const startPoll = 2 * time.Millisecond
 
 // dial calls unserved after each try that gave no connection.
 func (c *call) dial(ctx context.Context, unserved func() error) (net.Conn, error) {
@@ -135,7 +133,7 @@ func (c *call) dial(ctx context.Context, unserved func() error) (net.Conn, error
 		if c.daemon.running() {
 			backoff.Sleep(ctx, max(startPoll, time.Since(c.daemon.started)/1000))
 		} else {
-			backoff.Sleep(ctx, retry.Next(pollLimit))
+			backoff.Sleep(ctx, retry.Next(backoff.PollLimit))
 		}
 	}
 }

@@ -7,6 +7,10 @@ import (
 	"time"
 )
 
+// PollLimit is the longest sleep of a call that polls for an event which it must not be
+// slow to see. It bounds a takeover where nothing can wake the first in line.
+const PollLimit = 50 * time.Millisecond
+
 // A Backoff yields delays that double from a millisecond. The zero value is at the start.
 type Backoff struct{ ceiling time.Duration }
 
