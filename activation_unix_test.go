@@ -35,7 +35,7 @@ func pass(t *testing.T, s interface{ File() (*os.File, error) }) int {
 // manage binds sock as a service manager would, and passes it.
 func manage(t *testing.T, sock string) int {
 	t.Helper()
-	ln := foreign(t, sock)
+	ln := testenv.Foreign(t, sock)
 	fd := pass(t, ln)
 	must(t, ln.Close())
 	if _, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ACCEPTCONN); err != nil {
@@ -88,8 +88,8 @@ func TestNothingElseIsAdopted(t *testing.T) {
 		"for another process": func(t *testing.T, sock string) { manage(t, sock); t.Setenv("LISTEN_PID", "1") },
 		"none passed":         func(t *testing.T, sock string) { manage(t, sock); t.Setenv("LISTEN_FDS", "0") },
 		"a garbled count":     func(t *testing.T, sock string) { manage(t, sock); t.Setenv("LISTEN_FDS", "-1") },
-		"TCP":                 func(t *testing.T, sock string) { listen(t, "tcp", "127.0.0.1:0"); foreign(t, sock) },
-		"another path":        func(t *testing.T, sock string) { listen(t, "unix", sock+"2"); foreign(t, sock) },
+		"TCP":                 func(t *testing.T, sock string) { listen(t, "tcp", "127.0.0.1:0"); testenv.Foreign(t, sock) },
+		"another path":        func(t *testing.T, sock string) { listen(t, "unix", sock+"2"); testenv.Foreign(t, sock) },
 		"a datagram socket": func(t *testing.T, sock string) {
 			conn, err := net.ListenUnixgram("unixgram", &net.UnixAddr{Name: sock})
 			must(t, err)
@@ -121,7 +121,7 @@ func TestPassedSocketThatLostItsFileIsNotAdopted(t *testing.T) {
 	sock := sockPath(t)
 	manage(t, sock)
 	must(t, os.Remove(sock))
-	leaveStale(t, sock)
+	testenv.LeaveStale(t, sock)
 	wantReachable(t, sock, mustOpen(t, sock))
 }
 
@@ -132,7 +132,7 @@ func TestPassedSocketThatLostItsNameIsNotAdopted(t *testing.T) {
 	}
 	sock := sockPath(t)
 	manage(t, sock)
-	foreign(t, sock+"2") // under another name, since it may count as passed too
+	testenv.Foreign(t, sock+"2") // under another name, since it may count as passed too
 	must(t, os.Rename(sock+"2", sock))
 	_, err := OpenListener(sock)
 	wantRefusal(t, err, CodeLive, sock, "PATH is in use by another process")

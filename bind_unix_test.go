@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/solosock/solosock/internal/sys"
+	"github.com/solosock/solosock/internal/testenv"
 )
 
 func wantMode(t *testing.T, name string, want fs.FileMode) {
@@ -98,7 +99,7 @@ func TestCloseSparesASuccessor(t *testing.T) {
 			t.Errorf("the socket was closed before the comparison: %v", err)
 		}
 		must(t, os.Remove(sock))
-		successor = foreign(t, sock)
+		successor = testenv.Foreign(t, sock)
 		return sys.Lstat(name)
 	}
 	must(t, a.Close())

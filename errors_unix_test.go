@@ -20,7 +20,7 @@ func TestInUseMatchesEADDRINUSE(t *testing.T) {
 	defer cancel()
 	lockedSock, liveSock, file := sockPath(t), sockPath(t), sockPath(t)
 	mustLock(t, lockedSock)
-	foreign(t, liveSock)
+	testenv.Foreign(t, liveSock)
 	must(t, os.WriteFile(file, nil, 0o600))
 	for sock, want := range map[string]bool{lockedSock: true, liveSock: true, file: false} {
 		_, openErr := OpenListener(sock)

@@ -18,7 +18,7 @@ import (
 // leaked os.File and hide it.
 func checkDescriptors(t *testing.T) (done func()) {
 	t.Helper()
-	must(t, foreign(t, sockPath(t)).Close()) // the runtime opens its poller on first use
+	must(t, testenv.Foreign(t, sockPath(t)).Close()) // the runtime opens its poller on first use
 	count := func() (n int) {
 		for fd := range uintptr(1024) {
 			if _, err := unix.FcntlInt(fd, unix.F_GETFD, 0); err == nil {
@@ -52,7 +52,7 @@ func TestTenThousandCyclesLeakNothing(t *testing.T) {
 func TestRefusalsLeakNothing(t *testing.T) {
 	locked, live, plain := sockPath(t), sockPath(t), sockPath(t)
 	mustLock(t, locked)
-	foreign(t, live)
+	testenv.Foreign(t, live)
 	must(t, os.WriteFile(plain, nil, 0o600))
 	defer checkDescriptors(t)()
 	for _, sock := range []string{locked, live, plain, plain + "/s"} {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/solosock/solosock/internal/sys"
+	"github.com/solosock/solosock/internal/testenv"
 )
 
 // A probes the socket and finds it stale.
@@ -18,7 +19,7 @@ import (
 // A unlinks and binds.
 func TestStarterBetweenProbeAndUnlinkIsLockedOut(t *testing.T) {
 	sock := sockPath(t)
-	leaveStale(t, sock)
+	testenv.LeaveStale(t, sock)
 	calls := realCalls()
 	var errB error
 	calls.unlink = func(name string) error {

@@ -90,10 +90,8 @@ func (c *child) kill() {
 }
 
 var (
-	must       = testenv.Must
-	wantFiles  = testenv.WantFiles
-	foreign    = testenv.Foreign
-	leaveStale = testenv.LeaveStale
+	must      = testenv.Must
+	wantFiles = testenv.WantFiles
 )
 
 func sockPath(t *testing.T) string { return filepath.Join(testenv.Dir(t), "s.sock") }

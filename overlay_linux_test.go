@@ -37,7 +37,7 @@ func TestOverlayIsLikeAnyFilesystem(t *testing.T) {
 			sock := sockPath(t)
 			manage(t, sock)
 			must(t, unix.Mount("tmpfs", filepath.Dir(sock), "tmpfs", 0, ""))
-			foreign(t, sock+"2") // under another name, since it may count as passed too
+			testenv.Foreign(t, sock+"2") // under another name, since it may count as passed too
 			must(t, os.Rename(sock+"2", sock))
 			_, err := OpenListener(sock)
 			wantRefusal(t, err, CodeLive, sock, "PATH is in use by another process")

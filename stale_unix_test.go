@@ -31,7 +31,7 @@ func TestProbeRemovesOnlyAfterTwoRefusals(t *testing.T) {
 		{[2]error{refused, unix.EMFILE}, CodeIO, "refusing to remove PATH: connect: too many open files"},
 	} {
 		sock := sockPath(t)
-		leaveStale(t, sock)
+		testenv.LeaveStale(t, sock)
 		calls := realCalls()
 		calls.connect = func(_ string, t sys.SocketType) error { return tc.answers[t] }
 		_, err := openListener(calls, sock)
@@ -58,7 +58,7 @@ func TestSocketThatDoesNotListenYetIsLive(t *testing.T) {
 // B's removal must fail.
 func TestStaleRemovalNeverRemovesADirectory(t *testing.T) {
 	sock := sockPath(t)
-	leaveStale(t, sock)
+	testenv.LeaveStale(t, sock)
 	calls := realCalls()
 	calls.unlink = func(name string) error {
 		must(t, os.Remove(name))

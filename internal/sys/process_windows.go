@@ -28,7 +28,7 @@ func Alive(pid int) Answer {
 	case err != nil:
 		return Unknown
 	}
-	defer windows.CloseHandle(h)
+	defer func() { _ = windows.CloseHandle(h) }()
 	switch event, _ := windows.WaitForSingleObject(h, 0); event {
 	case uint32(windows.WAIT_TIMEOUT):
 		return Yes
