@@ -1,13 +1,13 @@
 # CONTRIBUTING.md says what each target needs.
 
-GOLANGCI_VERSION := 2.12.2
-ACTIONLINT_VERSION := 1.7.12
-
-# A linter on PATH serves if it is the pinned version. Otherwise Go builds that one,
-# outside this module.
-pinned = $(if $(findstring $(2),$(shell $(1) --version 2>/dev/null)),$(1),go run $(3)@v$(2))
-GOLANGCI = $(call pinned,golangci-lint,$(GOLANGCI_VERSION),github.com/golangci/golangci-lint/v2/cmd/golangci-lint)
-ACTIONLINT = $(call pinned,actionlint,$(ACTIONLINT_VERSION),github.com/rhysd/actionlint/cmd/actionlint)
+# Go builds the linters, outside this module.
+ACTIONLINT := go run github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
+# This one is installed, because under another GOOS `go run` would build it for that system.
+GOLANGCI_SOURCE := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+GOLANGCI := "$(CURDIR)/build/golangci-lint"
+# Its cache holds findings under absolute paths, and it reads //nolint from those paths.
+# So a checkout must not inherit the cache of another, or its own from before a move.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/build/golangci-cache$(CURDIR)
 
 # The race detector needs a C compiler, and by default sleeps for a second at exit.
 export RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
@@ -79,10 +79,11 @@ lint: lint-go
 
 lint-go:
 	@! gofmt -l $$(git ls-files -co --exclude-standard '*.go') | sed 's/^/needs gofmt: /' | grep .
+	GOBIN="$(CURDIR)/build" go install $(GOLANGCI_SOURCE)
 	for module in $(MODULES); do (cd $$module && go vet ./... && $(GOLANGCI) run) || exit; done
 	go vet $(CONFORMANCE)
 	$(GOLANGCI) run $(CONFORMANCE)
-	$(if $(filter golangci-lint,$(GOLANGCI)),for os in darwin windows; do GOOS=$$os golangci-lint run || exit; done)
+	for os in darwin windows; do GOOS=$$os $(GOLANGCI) run || exit; done
 
 cross:
 	for t in $(SUPPORTED); do echo $$t; CGO_ENABLED=0 GOOS=$${t%/*} GOARCH=$${t#*/} go vet ./... || exit; done
