@@ -19,7 +19,8 @@ CONFORMANCE = $(sort $(dir $(addprefix ./,$(shell git ls-files -co --exclude-sta
 SUPPORTED := linux/arm64 linux/386 darwin/arm64 freebsd/amd64 openbsd/amd64 netbsd/amd64 windows/amd64
 UNSUPPORTED := plan9/amd64 illumos/amd64 js/wasm
 
-.PHONY: test test-go test-unit test-size test-grpc test-ts test-rust test-suite test-verdict test-servers test-wine test-guests test-mutants \
+.PHONY: test test-go test-unit test-size test-grpc test-ts test-rust test-suite test-suite-run test-suite-skip \
+	test-verdict test-servers test-wine test-guests test-mutants \
 	fuzz peers lint lint-go cross compat verify verify-install verify-reproducible prebuilds soak stress bench
 
 test: test-unit test-size test-grpc test-ts test-rust test-suite test-verdict test-servers
@@ -43,8 +44,12 @@ test-ts: peers
 test-rust: peers
 	$(MAKE) -C rust test
 
-test-suite: peers
-	$(MAKE) -C conformance test
+# The suite's cases take turns and mostly wait, so it comes in two halves for make -j:
+# the cases that a pattern picks, and everything else.
+test-suite: test-suite-run test-suite-skip
+
+test-suite-run test-suite-skip: test-suite-%: peers
+	$(MAKE) -C conformance test TESTFLAGS="-$* 'TestSuite\b/^[A-O]'"
 
 test-verdict: peers
 	$(MAKE) -C conformance test-verdict
