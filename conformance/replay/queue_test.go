@@ -5,6 +5,7 @@ package replay
 import (
 	"path/filepath"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -87,10 +88,30 @@ func TestWaiterThatCannotScanGoesOnWithoutATicket(t *testing.T) {
 	})
 }
 
+// staysFull fails every bind with errno, from the current one on. The wait must end with that,
+// after a bind that comes pollLimit or more after since.
+func (a actor) staysFull(errno unix.Errno, since time.Time) {
+	a.Helper()
+	const pollLimit, mostBinds = 50 * time.Millisecond, 200
+	var span time.Duration
+	for binds := 0; a.At != nil; binds++ {
+		if binds == mostBinds {
+			a.Fatalf("it still waits after %d binds in %v", binds, span)
+		}
+		span = time.Since(since)
+		a.fail(errno)
+		check(a.T, a.RunUntil(func(c *stage.Call) bool { return c.Is(stage.Bind) }))
+	}
+	a.finish(failed(stage.Bind, a.path, errno))
+	if span < pollLimit {
+		a.Fatalf("it gave up on a disk that had been full for %v", span)
+	}
+}
+
 // A queues behind the test's lock, which is then released.
 // Its bind finds no room, so it leaves the queue.
 // Its next bind finds none either, though the queue is gone.
-// The third decides: room was only slow to come back, or the disk is full.
+// Either room was only slow to come back, or every bind fails and A gives up, but not at once.
 func TestWaiterGivesUpItsTicketForRoom(t *testing.T) {
 	eachLanguage(t, func(t *testing.T, tr *troupe, language string) {
 		for _, errno := range []unix.Errno{unix.ENOSPC, unix.EDQUOT} {
@@ -102,7 +123,9 @@ func TestWaiterGivesUpItsTicketForRoom(t *testing.T) {
 					a.runTo(func(c *stage.Call) bool { return c.Op == trap.Rename })
 					check(t, unix.Flock(a.lock, unix.LOCK_UN))
 					a.pauseAt(stage.Bind)
+					var unqueued time.Time // just before the first failure with no queue
 					for range 2 {
+						unqueued = time.Now()
 						a.fail(errno)
 						a.runTo(func(c *stage.Call) bool { return c.Is(stage.Bind) || c.Op == trap.Mkdir })
 						if a.At.Op == trap.Mkdir || a.exists(a.path+".queue") {
@@ -110,8 +133,7 @@ func TestWaiterGivesUpItsTicketForRoom(t *testing.T) {
 						}
 					}
 					if full {
-						a.fail(errno)
-						a.finish(failed(stage.Bind, a.path, errno))
+						a.staysFull(errno, unqueued)
 					} else {
 						a.finish(outcome{})
 						a.serves("A")

@@ -4,7 +4,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::Path;
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::backoff::{Backoff, Budget, POLL_LIMIT};
 use crate::entry::Entry;
@@ -23,8 +23,6 @@ use crate::watch::Watcher;
 
 /// Tries made without sleeping after a close event, which comes just before the lock is free.
 const EAGER_TRIES: usize = 8;
-/// Tries in a row that prove a disk full. A queue can come and go unseen during a single one.
-const FULL_TRIES: u32 = 2;
 
 /// What a wait ends with.
 pub(crate) enum Goal {
@@ -48,8 +46,8 @@ pub(crate) struct Waiter {
     attempts: u64,
     refusal: Option<Error>,
     place: Place,
-    /// How many tries in a row have found the disk full with no queue to blame.
-    full_tries: u32,
+    /// Since when every try has found the disk full with no queue to blame.
+    full_since: Option<Instant>,
     /// What we waited for in the queue at the last look.
     blocker: Option<Entry>,
     locker: Locker,
@@ -74,7 +72,7 @@ impl Waiter {
             attempts: 0,
             refusal: None,
             place: Place::new(&path, !matches!(goal, Goal::Lock)),
-            full_tries: 0,
+            full_since: None,
             blocker: None,
             locker: Locker::default(),
             backoff: Backoff::default(),
@@ -109,8 +107,8 @@ impl Waiter {
             if left.is_zero() {
                 return Err(self.give_up());
             }
-            if self.full_tries > 0 {
-                // Two tries close together could both meet a removed queue that is still open.
+            if self.full_since.is_some() {
+                // Waiters that tried sooner would find each other's lock, and each start again.
                 self.watcher.silence();
                 return Ok(Continue(POLL_LIMIT.min(left)));
             }
@@ -160,14 +158,16 @@ impl Waiter {
 
     /// Tries once. `None` is a refusal that more waiting may cure.
     fn take_turn(&mut self) -> Result<Option<Arc<Shared>>> {
-        let had_no_queue = self.place.is_unqueued();
+        let (began, had_no_queue) = (Instant::now(), self.place.is_unqueued());
         let refusal = match self.attempt() {
             Err(refusal) if refusal.in_use() || refusal.is_out_of_room() => refusal,
             outcome => return outcome.map(Some),
         };
         let is_full = refusal.is_out_of_room() && had_no_queue && self.place.is_unqueued();
-        self.full_tries = if is_full { self.full_tries + 1 } else { 0 };
-        if self.full_tries == FULL_TRIES {
+        self.full_since = is_full.then(|| self.full_since.unwrap_or_else(Instant::now));
+        // A queue can come and go within one try, and a removed one keeps its inode while open.
+        // The clock decides, since a signal or a late event can cut any sleep short.
+        if self.full_since.is_some_and(|since| began >= since + POLL_LIMIT) {
             return Err(refusal);
         }
         // The queue may have taken the inode that the socket needs, as may a dead waiter's ticket.

@@ -71,9 +71,11 @@ class Waiter {
   #refusal: "locked" | SolosockError | undefined;
   /** What was in the way at the last look: a file in the queue, or a refusal's code. */
   #blocker: string | undefined;
-  /** How many tries in a row have found the disk full, with no queue there before or after. */
-  #fullWithoutQueue = 0;
-  /** Whether there was a queue as the try began. */
+  /** Since when every try has found the disk full, with no queue there before or after. */
+  #fullSince: number | undefined;
+  /** When the last try began. */
+  #began = 0;
+  /** Whether there was a queue then. */
   #hadQueue = false;
   /** Whether an offer was waiting at the last look. */
   #offered = false;
@@ -151,6 +153,7 @@ class Waiter {
       return undefined;
     }
     this.#attempts++;
+    this.#began = performance.now();
     this.#hadQueue = this.#place.ticket !== undefined || this.#queue.exists();
     const file = this.#locker.try();
     if (!file) this.#inUse("locked");
@@ -167,21 +170,23 @@ class Waiter {
 
   #inUse(refusal: "locked" | SolosockError): void {
     this.#refusal = refusal;
-    this.#fullWithoutQueue = 0;
+    this.#fullSince = undefined;
     this.#blockedBy(refusal === "locked" ? refusal : refusal.code);
     this.#place.refused();
   }
 
   /**
    * The queue may have taken the room that the socket needs, so every waiter that meets a full
-   * disk leaves it. Returns false once two tries in a row have failed with no queue to blame.
+   * disk leaves it. Returns false once tries have failed for a while with no queue to blame: one
+   * can come and go within a try, and a removed one keeps its inode while it is open. The clock
+   * decides, since a late event can cut any sleep short.
    */
   #makeRoom(refusal: SolosockError): boolean {
     this.#refusal = refusal;
-    this.#fullWithoutQueue = this.#hadQueue || this.#queue.exists() ? 0 : this.#fullWithoutQueue + 1;
+    this.#fullSince = this.#hadQueue || this.#queue.exists() ? undefined : (this.#fullSince ?? performance.now());
     this.#place.leave();
     this.#queue.tidy(); // a dead waiter's ticket takes room too
-    return this.#fullWithoutQueue < 2;
+    return this.#fullSince === undefined || this.#began - this.#fullSince < pollLimitMs;
   }
 
   /** Restarts the backoff for a new blocker, which often goes soon, as a killed holder's socket does. */
@@ -197,8 +202,8 @@ class Waiter {
     // Only the first in line watches, and only for the lock: a live socket ends with no event.
     const busy = this.#blocker === "locked" && ahead === 0 ? this.#locker.busy : undefined;
     if (this.#watcher?.watch(busy)) this.#backoff.reset(); // the holder may have gone just before
-    // Two tries close together could both meet a removed queue that is still open. A timer can be 1 ms early.
-    if (this.#fullWithoutQueue > 0) return this.#backoff.sleep(pollLimitMs + 1);
+    // Standbys that tried sooner would find each other's lock, and each start again.
+    if (this.#fullSince !== undefined) return this.#backoff.sleep(pollLimitMs);
     const delay = this.#backoff.next(this.#sleepLimit(ahead));
     return this.#backoff.sleep(Math.min(delay, ticket?.untilHeartbeat() ?? heartbeatMs));
   }

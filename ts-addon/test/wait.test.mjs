@@ -61,21 +61,24 @@ for (const [call, code] of [
   });
 }
 
-test("a full disk ends a wait only after two tries with no queue, 50 ms or more apart", async (t) => {
+test("a full disk ends a wait only after 50 ms with no queue, however often the standby is woken", async (t) => {
   const path = scratch(t);
   const lock = tryLock(path);
+  const watches = t.mock.method(System.prototype, "watch").mock;
   const waiting = waitListener(named("B"), path);
   const queues = [];
   const times = [];
   t.mock.method(System.prototype, "bind", () => {
     queues.push(fs.existsSync(`${path}.queue`));
     times.push(performance.now());
+    // A close event can arrive after its watch has ended.
+    for (const call of watches.calls) setImmediate(call.arguments[2]);
     throw systemError("EDQUOT");
   });
   await lock.close();
   await assert.rejects(waiting, { code: "io", message: /^binding / });
-  assert.deepEqual(queues, [true, false, false]);
-  assert.ok(times[2] - times[1] >= 50, `the tries came at ${times}`);
+  assert.deepEqual([queues[0], queues.lastIndexOf(true)], [true, 0]);
+  assert.ok(times.at(-1) - times[1] >= 50, `the tries came at ${times}`);
 });
 
 test("a signal that has aborted already touches nothing", async (t) => {

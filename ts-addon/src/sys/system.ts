@@ -153,7 +153,7 @@ export class System {
     return this.#orThrow("inotify_init1", this.#addon.inotify());
   }
 
-  /** Calls `closed` after each close of the file, until `unwatch`. */
+  /** Calls `closed` after each close of the file, until `unwatch`. A call that is on its way by then still comes. */
   watch(inotify: number, path: string, closed: () => void): void {
     this.#orThrow("inotify_add_watch", this.#addon.watch(inotify, path, closed));
   }
