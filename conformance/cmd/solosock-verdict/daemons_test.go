@@ -19,6 +19,12 @@ type weaknesses map[core.Guarantee]string
 // judged requires a whole verdict with just these weaknesses.
 func judged(t *testing.T, want weaknesses, args ...string) *session {
 	t.Helper()
+	return judgedApartFrom(t, "", want, args...)
+}
+
+// judgedApartFrom is judged, except that the check named unsure may go either way.
+func judgedApartFrom(t *testing.T, unsure string, want weaknesses, args ...string) *session {
+	t.Helper()
 	needTrap(t)
 	status := exitHeld
 	if want != nil {
@@ -38,7 +44,7 @@ func judged(t *testing.T, want weaknesses, args ...string) *session {
 				t.Errorf("%s could not run: %s", c.Name, c.Error.Text)
 			}
 			// Whether a stampede hits is chance, so it may only repeat what another check found.
-			if c.Failure != nil && (check != "stampede" || names == nil) {
+			if c.Failure != nil && check != unsure && (check != "stampede" || names == nil) {
 				names = append(names, check)
 			}
 		}
@@ -84,20 +90,30 @@ func TestFlockProbeAndUnlink(t *testing.T) {
 }
 
 // The lock goes by age, so a stopped owner loses it, and two starters can each remove a stale one.
-// Node unlinks whatever is at the path when it closes.
+// Node unlinks whatever is at the path when it closes. On a machine so slow that a start outlasts
+// the lock's 10 s, an owner that is held in its close loses the lock too, and no restart has to wait.
 func TestProperLockfile(t *testing.T) {
 	t.Parallel()
-	s := judged(t, weaknesses{
+	s := judgedApartFrom(t, "race-close", weaknesses{
 		core.OneHolder:     "race-start stopped",
 		core.SparesSockets: "race-start stopped foreign foreign-close",
 		core.OwnerKeeps:    "stopped",
 		core.SparesFiles:   "file file-close",
 	}, "node", root+"/conformance/recipes/lockfile/daemon.mjs", "{}")
-	for _, phrase := range []string{"a restart had to wait", "is held before: rmdir PATH.lock", "also broken by: file-close"} {
+	for _, phrase := range []string{"is held before: rmdir PATH.lock", "also broken by: file-close"} {
 		if !strings.Contains(s.output.String(), phrase) {
 			t.Errorf("the verdict lacks %q", phrase)
 		}
 	}
+}
+
+// The wrapper refuses every second start, so the first one after the crash fails however late it comes.
+func TestRestartThatHadToWaitIsNoted(t *testing.T) {
+	t.Parallel()
+	needTrap(t)
+	newSession(t, "--only", "crash", "--timeout", testenv.Patience.String(),
+		"sh", "-c", `rmdir "$2.up" && exit 1; mkdir "$2.up"; exec "$0" "$1"`,
+		built("peers/go"), `{"op":"open","name":"A","path":"{}"}`, "{}").ends(exitHeld, "held in 1 try; a restart had to wait")
 }
 
 func TestOursHoldEveryGuarantee(t *testing.T) {
