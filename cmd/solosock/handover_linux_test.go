@@ -111,7 +111,7 @@ func TestRunReplaceFailsNoRequest(t *testing.T) {
 }
 
 func TestRunReplacesGunicornWithNoFailedRequest(t *testing.T) {
-	sock := sockPath(t)
+	sock := sockPathAlone(t)
 	needStop(t)
 	const request = "GET / HTTP/1.0\r\n\r\n"
 	start := func(version string) *exec.Cmd {

@@ -78,8 +78,12 @@ func command(args ...string) *exec.Cmd { return testenv.Self("solosock", args...
 
 func sockPath(t *testing.T) string {
 	t.Parallel()
-	return testenv.Dir(t) + "/s"
+	return sockPathAlone(t)
 }
+
+// sockPathAlone is for a test that starts gunicorn. On an emulated machine that can take
+// more than testenv.Patience, if other tests run beside it.
+func sockPathAlone(t *testing.T) string { return testenv.Dir(t) + "/s" }
 
 // expect runs the command, and checks its exit code and that it says text.
 func expect(t *testing.T, code int, text string, args ...string) string {

@@ -106,7 +106,7 @@ func TestSocketIsSparedForAProgramsSurvivingChild(t *testing.T) {
 }
 
 func TestGunicornServesUnderRun(t *testing.T) {
-	sock := sockPath(t)
+	sock := sockPathAlone(t)
 	// If it missed the socket, it would bind the second path, and not a TCP port.
 	wrapper := testenv.Start(t, command("run", sock, "--", testenv.Program(t, "gunicorn"),
 		"--bind", "unix:"+sock+".unused", "--timeout", "0", "wsgiref.simple_server:demo_app"))
