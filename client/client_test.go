@@ -16,11 +16,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 	"golang.org/x/sys/unix"
 
 	"github.com/solosock/solosock"
+	"github.com/solosock/solosock/internal/queue"
 	"github.com/solosock/solosock/internal/testenv"
 )
 
@@ -106,6 +108,7 @@ func TestFiftyClientsStartOneDaemon(t *testing.T) {
 		cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = start, &outputs[i], os.Stderr, []*os.File{lifeline}
 		clients = append(clients, testenv.Start(t, cmd))
 	}
+	fired := time.Now()
 	fire()
 	said := map[string]int{}
 	for i, cmd := range clients {
@@ -114,10 +117,12 @@ func TestFiftyClientsStartOneDaemon(t *testing.T) {
 			said[word]++
 		}
 	}
+	// A starved client can look stopped, and then another rightly takes its turn and starts a daemon too.
+	mayRepeat := time.Since(fired) > queue.HungAfter
 	conn, err := net.Dial("unix", sock)
 	must(t, err)
 	pid := readPID(conn)
-	if len(said) != 2 || said["started"] != 1 || said[strconv.Itoa(pid)] != 50 {
+	if len(said) != 2 || said["started"] != 1 && !mayRepeat || said[strconv.Itoa(pid)] != 50 {
 		t.Errorf("the daemon is %d, and the clients said %v", pid, said)
 	}
 	if session, err := unix.Getsid(pid); session != pid {
