@@ -89,10 +89,11 @@ func TestWaiterThatCannotScanGoesOnWithoutATicket(t *testing.T) {
 }
 
 // staysFull fails every bind with errno, from the current one on. The wait must end with that,
-// after a bind that comes pollLimit or more after since.
+// after a bind that comes pollLimit or more after since. A waiter that pauses as it should
+// needs one bind for that, and one more for each early timer or late event that wakes it.
 func (a actor) staysFull(errno unix.Errno, since time.Time) {
 	a.Helper()
-	const pollLimit, mostBinds = 50 * time.Millisecond, 200
+	const pollLimit, mostBinds = 50 * time.Millisecond, 4
 	var span time.Duration
 	for binds := 0; a.At != nil; binds++ {
 		if binds == mostBinds {
