@@ -114,8 +114,10 @@ func testStoppedHolderIsNeverDisplaced(t *testing.T) {
 		a.meanwhile(func() {
 			unchanged := watch(t, path, path+".lock") // which also makes them ten years old
 			b.cannotOpen(path, lockedBy(path, a))
-			start := time.Now()
-			reply := b.call(peer.Wait(path, "B").WithTimeout(brief))
+			start := b.queues(peer.Wait(path, "B").WithTimeout(brief)).asked
+			// A budget can start well before the call. Only by its ticket is B known to be counting.
+			left := brief - time.Since(start)
+			reply := b.await("wait")
 			got := gaveUp(t, reply, path, lockedBy(path, a))
 			const rounding = 100 * time.Millisecond
 			took := time.Since(start)
@@ -123,7 +125,7 @@ func testStoppedHolderIsNeverDisplaced(t *testing.T) {
 				t.Errorf("with a budget of %v, B gave up after %v", brief, took)
 			}
 			if claimed(peer.Codes) {
-				if got.waited < brief/2 || got.waited > took+rounding {
+				if got.waited < left-rounding || got.waited > took+rounding {
 					t.Errorf("with a budget of %v, B gave up after %v and said %v", brief, took, got.waited)
 				}
 				equal(t, "B made an attempt", got.attempts > 0, true)
