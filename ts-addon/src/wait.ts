@@ -36,6 +36,7 @@ type Take<T> = (file: LockFile, inherit: () => Spare | undefined) => T | Promise
 export async function wait<T>(path: SocketPath, request: Request, take: Take<T>): Promise<T> {
   const { signal, replace } = request;
   signal?.throwIfAborted();
+  const start = performance.now();
   const outdated = typeof replace === "function" ? replace : undefined;
   const holder = replace ? await (outdated ? findOutdated(path, signal, outdated) : find(path, signal)) : undefined;
   const waiter = new Waiter(path, request);
@@ -50,7 +51,7 @@ export async function wait<T>(path: SocketPath, request: Request, take: Take<T>)
       if (taken) return taken;
       if (!signal?.aborted) await waiter.sleep();
     } while (!signal?.aborted);
-    throw waiter.giveUp(signal.reason);
+    throw waiter.giveUp(start, signal.reason);
   } finally {
     waiter.leave();
   }
@@ -65,7 +66,6 @@ class Waiter {
   /** Undefined with a predicate: each reading of the record closes the lock file, which would wake us. */
   #watcher: Watcher | undefined;
   readonly #version: string;
-  readonly #start = performance.now();
   #attempts = 0;
   /** How the last try ended. The error for `locked` is built only on giving up, since that reads the record. */
   #refusal: "locked" | SolosockError | undefined;
@@ -213,10 +213,10 @@ class Waiter {
     return this.#offered || ahead === 0 ? pollLimitMs : Math.min(heartbeatMs, pollLimitMs * ahead);
   }
 
-  giveUp(cause: unknown): SolosockError {
+  giveUp(start: number, cause: unknown): SolosockError {
     const { given } = this.#path;
     const last = this.#lastRefusal();
-    const seconds = secondsSince(this.#start);
+    const seconds = secondsSince(start);
     const standing = `attempts: ${this.#attempts}, waiters ahead: ${this.#place.ticket?.countAhead() ?? 0}`;
     const message = `gave up waiting for ${given} after ${seconds}s (${standing}): ${last.message}`;
     return new SolosockError(last.code, given, message, { owner: last.owner, cause });

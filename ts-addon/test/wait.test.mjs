@@ -20,6 +20,21 @@ test("an abort is the last refusal, with the signal's reason as its cause", asyn
   await lock.close();
 });
 
+test("the time that a wait reports includes the search for a holder to replace", async (t) => {
+  const path = scratch(t);
+  const lock = tryLock(path);
+  const controller = new AbortController();
+  let now = 0;
+  t.mock.method(performance, "now", () => now);
+  const replace = () => {
+    now = 1500;
+    controller.abort();
+    return false;
+  };
+  await assert.rejects(waitListener(named("B"), path, { replace, signal: controller.signal }), / after 1\.5s /);
+  await lock.close();
+});
+
 test("locked and live match the EADDRINUSE of server.listen", async (t) => {
   const path = scratch(t);
   const server = await foreign(path);
