@@ -9,7 +9,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/solosock/solosock/conformance/internal/peer"
 )
@@ -39,6 +41,17 @@ func TestPeersClaimEverything(t *testing.T) {
 			t.Errorf("%v: not claimed by %s", claim, strings.Join(names, " or "))
 		}
 	}
+}
+
+// Each replacement sends a signal, and the last may come at any point of the holder's exit.
+func TestPeersEndWellUnderRepeatedSignals(t *testing.T) {
+	each(t, func(t *testing.T, impl implementation) {
+		in := impl.start(t, "A")
+		for began := time.Now(); in.Signal(syscall.SIGTERM) == nil && time.Since(began) < peer.Patience; {
+			time.Sleep(time.Millisecond)
+		}
+		in.exits()
+	})
 }
 
 func TestProbeRowsAreNamedAlikeEverywhere(t *testing.T) {

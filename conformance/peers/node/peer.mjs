@@ -266,10 +266,12 @@ function abandonWaits() {
   for (const wait of waits) wait.abort();
 }
 
-// The handler stays, so a repeated signal cannot cut the close short.
+// The handler stays, so a repeated signal cannot cut the close short. Node drops it on its own way
+// out, where a late signal would kill the process. It does not in process.exit.
 const terminated = new Promise((resolve) => process.on("SIGTERM", resolve));
+terminated.then(() => process.once("beforeExit", () => process.exit()));
 await (process.argv[2] === undefined ? converse() : beDaemon(parse(process.argv[2])));
 
-// No process.exit: whatever the library leaves running shows up as a peer that does not end.
+// No process.exit here: whatever the library leaves running shows up as a peer that does not end.
 await Promise.allSettled(opened.services.map(close));
 await Promise.allSettled(opened.locks.map((each) => each.close()));
