@@ -3,7 +3,9 @@
 # Go builds the linters, outside this module.
 ACTIONLINT := go run github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
 # This one is installed, because under another GOOS `go run` would build it for that system.
-GOLANGCI_SOURCE := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+# The build takes minutes, so GOLANGCI may name a ready one, as it does in .ci/run.
+GOLANGCI_VERSION := 2.12.2
+GOLANGCI_SOURCE := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
 GOLANGCI := "$(CURDIR)/build/golangci-lint"
 # Its cache holds findings under absolute paths, and it reads //nolint from those paths.
 # So a checkout must not inherit the cache of another, or its own from before a move.
@@ -84,7 +86,7 @@ lint: lint-go
 
 lint-go:
 	@! gofmt -l $$(git ls-files -co --exclude-standard '*.go') | sed 's/^/needs gofmt: /' | grep .
-	GOBIN="$(CURDIR)/build" go install $(GOLANGCI_SOURCE)
+	$(if $(filter file,$(origin GOLANGCI)),GOBIN="$(CURDIR)/build" go install $(GOLANGCI_SOURCE))
 	for module in $(MODULES); do (cd $$module && go vet ./... && $(GOLANGCI) run) || exit; done
 	go vet $(CONFORMANCE)
 	$(GOLANGCI) run $(CONFORMANCE)
