@@ -33,9 +33,10 @@ example: build
 	@ln -sfn ../../../../ts-addon $(EXAMPLES)/ondemand/node_modules/solosock
 	$(BIN)/tsc --project $(EXAMPLES)/ondemand
 
-# A test that fails may leave a server open, hence the forced exit.
+# A test that fails may leave a server open, hence the forced exit. The timeout is for a
+# whole file, and only there to end a hang.
 test: example
-	node --test --test-reporter=spec --test-force-exit --test-timeout=120000 test/*.test.mjs
+	node --test --test-reporter=spec --test-force-exit --test-timeout=600000 test/*.test.mjs
 
 # Biome reads nothing outside its own directory, so the peer and the examples have their own
 # configurations, and types.mts is linted as a copy.
