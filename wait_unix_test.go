@@ -13,7 +13,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/solosock/solosock/internal/backoff"
 	"github.com/solosock/solosock/internal/queue"
 	"github.com/solosock/solosock/internal/sys"
 	"github.com/solosock/solosock/internal/testenv"
@@ -109,7 +108,7 @@ func TestDiskThatStaysFullEndsTheWait(t *testing.T) {
 	p := testPath(t)
 	var tries []time.Time
 	err := waitOnFullDisk(t, p, func() bool { tries = append(tries, time.Now()); return true })
-	if !errors.Is(err, unix.ENOSPC) || len(tries) != 2 || tries[1].Sub(tries[0]) < backoff.PollLimit {
-		t.Errorf("got %v after tries at %v, want ENOSPC after 2 that are PollLimit apart", err, tries)
+	if !errors.Is(err, unix.ENOSPC) || tries[len(tries)-1].Sub(tries[0]) < queue.HungAfter {
+		t.Errorf("got %v after tries at %v, want ENOSPC after tries that span HungAfter", err, tries)
 	}
 }

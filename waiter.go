@@ -28,8 +28,8 @@ type waiter struct {
 
 	attempts  int
 	refusal   error
-	crowded   bool // a try has found the disk full, so the queue is not entered again
-	fullTries int  // how many tries in a row have found it full with no queue to blame
+	crowded   bool      // a try has found the disk full, so the queue is not entered again
+	fullSince time.Time // since when every try has found it full with no queue to blame
 }
 
 // A goal is what a waiter waits for.
@@ -63,8 +63,8 @@ func (w *waiter) wait(ctx context.Context) (*Lock, error) {
 		}
 		blocker := w.queueUp()
 		if blocker == "" {
-			queued := w.ticket != nil || w.queue.Exists()
-			if lock, err := w.try(); !w.outwaits(err, queued) {
+			began, queued := time.Now(), w.ticket != nil || w.queue.Exists()
+			if lock, err := w.try(); !w.outwaits(err, began, queued) {
 				return lock, err
 			}
 		}
@@ -106,22 +106,26 @@ func (w *waiter) enter(t *queue.Ticket) {
 }
 
 // outwaits reports whether the wait goes on after a try that ended with err. queued says
-// whether there was a queue before the try.
-func (w *waiter) outwaits(err error, queued bool) bool {
+// whether there was a queue when the try began.
+func (w *waiter) outwaits(err error, began time.Time, queued bool) bool {
 	if !sys.IsDiskFull(err) {
-		w.fullTries = 0
+		w.fullSince = time.Time{}
 		return errors.Is(err, sys.ErrBusy) || errors.Is(err, ErrInUse)
 	}
 	// The queue may have taken the inode that the socket needs. Each waiter leaves it when
 	// its turn comes, and clears away the tickets of those that died first.
 	w.crowded = true
-	w.fullTries++
 	if queued || w.queue.Exists() {
-		w.fullTries = 0
+		w.fullSince = time.Time{}
 		w.leaveQueue()
 		w.queue.Tidy()
+		return true
 	}
-	return w.fullTries < 2 // another waiter's queue can come and go within one try
+	if w.fullSince.IsZero() {
+		w.fullSince = time.Now()
+	}
+	// A removed queue keeps its inode while a waiter has it open, and that waiter may stall.
+	return began.Sub(w.fullSince) < queue.HungAfter
 }
 
 func (w *waiter) try() (*Lock, error) {
@@ -162,10 +166,10 @@ func (w *waiter) sleep(ctx context.Context, blocker string) {
 	}
 	limit := backoff.PollLimit
 	switch {
-	case w.fullTries > 0:
-		// Two tries close together could both meet a removed queue that is still open.
+	case !w.fullSince.IsZero():
+		// Waiters that tried more often would find each other's lock, and each start again.
 		w.watcher.Stop()
-		backoff.Sleep(ctx, backoff.PollLimit)
+		backoff.Sleep(ctx, min(max(time.Since(w.fullSince), backoff.PollLimit), queue.Heartbeat))
 		return
 	case blocker != "":
 		w.watcher.Stop()

@@ -124,6 +124,7 @@ func allAreServed(t *testing.T, waiters []*instance, path string) {
 }
 
 func testDiskThatIsFullWithoutTheQueueEndsTheWait(t *testing.T) {
+	t.Parallel()
 	each(t, func(t *testing.T, impl implementation) {
 		dir, path := scratch(t)
 		a := impl.startIn(t, "A", container(t, dir, "nr_inodes=2"))

@@ -89,11 +89,11 @@ func TestWaiterThatCannotScanGoesOnWithoutATicket(t *testing.T) {
 }
 
 // staysFull fails every bind with errno, from the current one on. The wait must end with that,
-// after a bind that comes pollLimit or more after since. A waiter that pauses as it should
-// needs one bind for that, and one more for each early timer or late event that wakes it.
+// after a bind that comes hungAfter or more after since. A waiter that pauses as it should
+// needs nine binds for that, and one more for each early timer or late event that wakes it.
 func (a actor) staysFull(errno unix.Errno, since time.Time) {
 	a.Helper()
-	const pollLimit, mostBinds = 50 * time.Millisecond, 4
+	const hungAfter, mostBinds = 2 * time.Second, 12
 	var span time.Duration
 	for binds := 0; a.At != nil; binds++ {
 		if binds == mostBinds {
@@ -104,7 +104,7 @@ func (a actor) staysFull(errno unix.Errno, since time.Time) {
 		check(a.T, a.RunUntil(func(c *stage.Call) bool { return c.Is(stage.Bind) }))
 	}
 	a.finish(failed(stage.Bind, a.path, errno))
-	if span < pollLimit {
+	if span < hungAfter {
 		a.Fatalf("it gave up on a disk that had been full for %v", span)
 	}
 }

@@ -13,6 +13,7 @@ use crate::lockfile::{Locker, locked};
 use crate::options::{Access, Options, Outdated};
 use crate::path::SocketPath;
 use crate::place::Place;
+use crate::queue::HUNG_AFTER;
 use crate::record::Record;
 use crate::replacer::Replacer;
 use crate::stale::probe_live;
@@ -107,10 +108,10 @@ impl Waiter {
             if left.is_zero() {
                 return Err(self.give_up());
             }
-            if self.full_since.is_some() {
-                // Waiters that tried sooner would find each other's lock, and each start again.
+            if let Some(since) = self.full_since {
+                // Waiters that tried more often would find each other's lock, and each start again.
                 self.watcher.silence();
-                return Ok(Continue(POLL_LIMIT.min(left)));
+                return Ok(Continue(since.elapsed().clamp(POLL_LIMIT, HEARTBEAT).min(left)));
             }
             // Only the first in line watches the lock file.
             match self.locker.file.as_ref().filter(|_| self.blocker.is_none()) {
@@ -165,9 +166,9 @@ impl Waiter {
         };
         let is_full = refusal.is_out_of_room() && had_no_queue && self.place.is_unqueued();
         self.full_since = is_full.then(|| self.full_since.unwrap_or_else(Instant::now));
-        // A queue can come and go within one try, and a removed one keeps its inode while open.
+        // A removed queue keeps its inode while a waiter has it open, and that waiter may stall.
         // The clock decides, since a signal or a late event can cut any sleep short.
-        if self.full_since.is_some_and(|since| began >= since + POLL_LIMIT) {
+        if self.full_since.is_some_and(|since| began >= since + HUNG_AFTER) {
             return Err(refusal);
         }
         // The queue may have taken the inode that the socket needs, as may a dead waiter's ticket.

@@ -11,7 +11,7 @@ import { Locker, type LockFile, record, release } from "./lockfile.js";
 import { holderOf, ownRecord } from "./owner.js";
 import type { SocketPath } from "./path.js";
 import { Place } from "./place.js";
-import { Queue } from "./queue.js";
+import { hungAfterMs, Queue } from "./queue.js";
 import { formatRecord } from "./record.js";
 import { currentServer, findOutdated } from "./replace.js";
 import { find } from "./stop.js";
@@ -177,8 +177,8 @@ class Waiter {
 
   /**
    * The queue may have taken the room that the socket needs, so every waiter that meets a full
-   * disk leaves it. Returns false once tries have failed for a while with no queue to blame: one
-   * can come and go within a try, and a removed one keeps its inode while it is open. The clock
+   * disk leaves it. Returns false once tries have failed for a while with no queue to blame: a
+   * removed one keeps its inode while a waiter has it open, and that waiter may stall. The clock
    * decides, since a late event can cut any sleep short.
    */
   #makeRoom(refusal: SolosockError): boolean {
@@ -186,7 +186,7 @@ class Waiter {
     this.#fullSince = this.#hadQueue || this.#queue.exists() ? undefined : (this.#fullSince ?? performance.now());
     this.#place.leave();
     this.#queue.tidy(); // a dead waiter's ticket takes room too
-    return this.#fullSince === undefined || this.#began - this.#fullSince < pollLimitMs;
+    return this.#fullSince === undefined || this.#began - this.#fullSince < hungAfterMs;
   }
 
   /** Restarts the backoff for a new blocker, which often goes soon, as a killed holder's socket does. */
@@ -202,8 +202,11 @@ class Waiter {
     // Only the first in line watches, and only for the lock: a live socket ends with no event.
     const busy = this.#blocker === "locked" && ahead === 0 ? this.#locker.busy : undefined;
     if (this.#watcher?.watch(busy)) this.#backoff.reset(); // the holder may have gone just before
-    // Standbys that tried sooner would find each other's lock, and each start again.
-    if (this.#fullSince !== undefined) return this.#backoff.sleep(pollLimitMs);
+    if (this.#fullSince !== undefined) {
+      // Standbys that tried more often would find each other's lock, and each start again.
+      const fullFor = performance.now() - this.#fullSince;
+      return this.#backoff.sleep(Math.min(Math.max(fullFor, pollLimitMs), heartbeatMs));
+    }
     const delay = this.#backoff.next(this.#sleepLimit(ahead));
     return this.#backoff.sleep(Math.min(delay, ticket?.untilHeartbeat() ?? heartbeatMs));
   }
