@@ -108,7 +108,7 @@ func TestDiskThatStaysFullEndsTheWait(t *testing.T) {
 	p := testPath(t)
 	var tries []time.Time
 	err := waitOnFullDisk(t, p, func() bool { tries = append(tries, time.Now()); return true })
-	if !errors.Is(err, unix.ENOSPC) || tries[len(tries)-1].Sub(tries[0]) < queue.HungAfter {
-		t.Errorf("got %v after tries at %v, want ENOSPC after tries that span HungAfter", err, tries)
+	if !errors.Is(err, unix.ENOSPC) || len(tries) > 9 || tries[len(tries)-1].Sub(tries[0]) < queue.HungAfter {
+		t.Errorf("got %v after tries at %v, want ENOSPC after at most 9 that span HungAfter", err, tries)
 	}
 }
